@@ -1,0 +1,25 @@
+package connector
+
+import (
+	"errors"
+
+	"github.com/weir/weir/internal/fault"
+)
+
+// Transient marks err as one that may pass, like a time-out or a lost
+// connection. The call that returned it is repeated with capped, jittered
+// backoff until it succeeds or the pipeline stops.
+func Transient(err error) error { return fault.Mark(err, fault.Transient) }
+
+// BadRecord marks err as the fault of one record, which then meets the
+// pipeline's error policy. An unmarked error from a step or from decoding or
+// encoding a record means the same.
+func BadRecord(err error) error { return fault.Mark(err, fault.BadRecord) }
+
+// Fatal marks err as one that stops the pipeline without another commit, like
+// wrong credentials. An unmarked error from reading or writing means the same.
+func Fatal(err error) error { return fault.Mark(err, fault.Fatal) }
+
+// ErrTruncated, wrapped in the error of a bad record, says that [Records.Raw]
+// holds only the record's first bytes, so that it cannot be replayed.
+var ErrTruncated = errors.New("only its start is kept")

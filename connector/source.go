@@ -1,0 +1,168 @@
+// Package connector holds the contracts between a pipeline and the systems that
+// it reads and writes. The connectors are in its subpackages.
+//
+// To write your own, start with [SourceFunc] and [SinkFunc]. Implement [Source]
+// for inputs with several lanes, and [Sink] for exactly-once output.
+package connector
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+)
+
+// Source describes an input. It can be opened again for every run.
+type Source[T any] interface {
+	Info() SourceInfo
+	// Open checks that the input can be read. It consumes and changes nothing.
+	Open(ctx context.Context, env SourceEnv) (Reader[T], error)
+}
+
+// SourceInfo is what a pipeline needs to know before it opens a source.
+type SourceInfo struct {
+	// Description names the input in plans and errors. It holds no secret.
+	Description string
+	// Replayable says that a lane can be read again from a saved position.
+	// Without it, delivery is at least once.
+	Replayable bool
+}
+
+// SourceEnv is what a run gives to a source.
+type SourceEnv struct {
+	// BatchSize is about how many bytes a batch should hold. That much of the
+	// budget is set aside for each poll.
+	BatchSize int
+	// RecordSize is the size in bytes past which a record is bad.
+	RecordSize int
+	// UntilEnd asks a live input to end at its present end.
+	UntilEnd bool
+	// Outputs lists the absolute paths that the pipeline writes, which a source
+	// must not read back.
+	Outputs []string
+	// Saved holds the position of every lane that earlier runs read, by ID.
+	Saved map[string][]byte
+	Log   *slog.Logger
+}
+
+// Reader is an open source.
+type Reader[T any] interface {
+	// Run announces lanes as they come and go. It returns nil once no more will
+	// come, and the source ends when its lanes have. ctx is done when the
+	// pipeline stops reading. An error stops the pipeline.
+	Run(ctx context.Context, lanes Lanes[T]) error
+	// Close is called after the last checkpoint, and after every lane's Close.
+	Close() error
+}
+
+// Lanes is how a [Reader] tells the pipeline about its lanes. The methods are
+// safe for concurrent use, take effect in the order of the calls, and never
+// wait behind data.
+type Lanes[T any] interface {
+	// Add starts an epoch of a lane. The lane's last epoch, if it had one in this
+	// run, must have been revoked or have returned io.EOF.
+	Add(lane LaneSpec[T])
+	// Listed says, once, that the lanes which existed at the start were added.
+	Listed()
+	// Revoke ends a lane's epoch. What has not reached the sinks is dropped, and
+	// Revoke waits for a checkpoint of the rest. If ctx is done first, the lane
+	// is lost: Revoke returns ctx's error, nothing more is committed for that
+	// epoch, and the next one starts at the last committed position. For a lane
+	// that is lost already, pass a context that is done.
+	Revoke(ctx context.Context, id string) error
+	// Forget removes the saved position of a lane that will never be added again.
+	// If the lane is still being read, that happens after its last batch.
+	Forget(id string)
+}
+
+// LaneSpec describes one ordered input with a position.
+type LaneSpec[T any] struct {
+	// ID names the lane within its source, from run to run.
+	ID string
+	// Queued lanes are read one at a time, and come out, in the order in which
+	// they were added; so each must end. Other lanes are read side by side.
+	Queued bool
+	// Start, if set, is saved at once as the position of a lane that has none.
+	Start []byte
+	// Lag is how far the lane is from its head before the first poll.
+	Lag int64
+	// Open starts reading at position, which is nil at the very beginning.
+	Open func(ctx context.Context, position []byte) (Lane[T], error)
+}
+
+// Lane is one epoch of a lane. One goroutine calls its methods.
+type Lane[T any] interface {
+	// Poll returns the next batch, or io.EOF when the lane has ended. At the
+	// lane's head it returns the zero Batch; it does not wait for new data,
+	// because it holds a share of the budget.
+	Poll(ctx context.Context) (Batch[T], error)
+	// Wait returns when another Poll is worth trying, or ctx is done.
+	Wait(ctx context.Context) error
+	// Close may be called while batches are still in use.
+	Close() error
+}
+
+// Batch is what one poll of a lane returned.
+type Batch[T any] struct {
+	// Records may be nil in a batch that only moves the position.
+	Records Records[T]
+	// Position is where the lane resumes after this batch; nil leaves it as it
+	// is. It must not be changed afterwards.
+	Position []byte
+	// Size is how many bytes of input the batch holds.
+	Size int
+	// Lag is how far the lane is from its head after this batch, in the source's
+	// own unit: bytes for files.
+	Lag int64
+	// Committed, if set, is called once a checkpoint has passed the batch. Calls
+	// come in the lane's order, and hold up the next checkpoint.
+	Committed func()
+}
+
+// Records yields the records of a batch. It runs on any worker, so this is
+// where decoding belongs.
+type Records[T any] interface {
+	// Next returns the next record, which may borrow memory until the next call,
+	// or io.EOF. Any other error, unless it is [Fatal], is one bad record.
+	Next() (T, error)
+	// Meta describes the record, good or bad, that Next last returned.
+	Meta() Meta
+	// Raw returns the bytes of that record if it was bad.
+	Raw() []byte
+	// Close lets the source reuse the batch's memory.
+	Close()
+}
+
+// Redecoder is a [Source] whose undecodable records can be replayed from dead
+// letters.
+type Redecoder[T any] interface {
+	// Redecode decodes what [Records.Raw] returned, or a mended form of it.
+	Redecode(raw []byte, meta Meta) (T, error)
+}
+
+// Meta says where a record came from. It borrows nothing.
+type Meta struct {
+	// Source and Lane are filled in by the pipeline.
+	Source string `json:"-"`
+	Lane   string `json:"lane,omitempty"`
+	// File, Line and Column are set for records from files. They count from 1,
+	// and Column counts bytes.
+	File   string `json:"file,omitempty"`
+	Line   int64  `json:"line,omitempty"`
+	Column int64  `json:"column,omitempty"`
+	// Offset is the record's place in its lane: for a file, its first byte.
+	Offset int64 `json:"offset"`
+	// Decoding holds what [Redecoder] needs besides the bytes, such as a header.
+	Decoding string `json:"decoding,omitempty"`
+}
+
+// Position names the record's place for a person, as in "orders/03.csv:1041".
+func (m Meta) Position() string {
+	switch {
+	case m.File == "":
+		return fmt.Sprintf("%s@%d", m.Lane, m.Offset)
+	case m.Column > 1:
+		return fmt.Sprintf("%s:%d:%d", m.File, m.Line, m.Column)
+	default:
+		return fmt.Sprintf("%s:%d", m.File, m.Line)
+	}
+}

@@ -1,0 +1,63 @@
+// Package disk is the file system that state and output go through, so that
+// tests can put one in its place that loses power or fills up.
+package disk
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// FS is Pebble's file system and the one call that it lacks.
+type FS interface {
+	vfs.FS
+	// Truncate cuts a file that is not open to size bytes.
+	Truncate(name string, size int64) error
+}
+
+type system struct{ vfs.FS }
+
+func (system) Truncate(name string, size int64) error { return os.Truncate(name, size) }
+
+type contextKey struct{}
+
+// With returns a context in which [From] gives files.
+func With(ctx context.Context, files FS) context.Context {
+	return context.WithValue(ctx, contextKey{}, files)
+}
+
+// From returns the operating system's file system, unless a test set another.
+func From(ctx context.Context) FS {
+	if files, ok := ctx.Value(contextKey{}).(FS); ok {
+		return files
+	}
+	return system{vfs.Default}
+}
+
+// MakeDir creates a folder and its parents so that they survive a power cut.
+func MakeDir(files FS, dir string) error {
+	_, err := files.Stat(dir)
+	parent := files.PathDir(dir)
+	if !errors.Is(err, fs.ErrNotExist) || parent == dir {
+		return err
+	}
+	if err := MakeDir(files, parent); err != nil {
+		return err
+	}
+	if err := files.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	return SyncDir(files, parent)
+}
+
+// SyncDir makes the names in a folder durable.
+func SyncDir(files FS, dir string) error {
+	d, err := files.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.Sync(), d.Close())
+}

@@ -1,0 +1,64 @@
+// Package fault sorts errors into the three kinds that a pipeline acts on.
+package fault
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+)
+
+// Kind says what a pipeline does about an error.
+type Kind int
+
+// The kinds of error.
+const (
+	Transient Kind = iota // try again
+	BadRecord             // apply the error policy
+	Fatal                 // stop without committing
+)
+
+type marked struct {
+	error
+	kind Kind
+}
+
+func (m marked) Unwrap() error { return m.error }
+
+// Mark gives err a kind. It returns nil for nil.
+func Mark(err error, kind Kind) error {
+	if err == nil {
+		return nil
+	}
+	return marked{err, kind}
+}
+
+// KindOf returns the outermost mark on err, or unmarked if it has none.
+func KindOf(err error, unmarked Kind) Kind {
+	if m, ok := errors.AsType[marked](err); ok {
+		return m.kind
+	}
+	return unmarked
+}
+
+// Recover, when deferred, turns a panic into an error that names the line that
+// raised it.
+func Recover(err *error) {
+	if r := recover(); r != nil {
+		*err = fmt.Errorf("panic: %v%s", r, panicSite())
+	}
+}
+
+func panicSite() string {
+	var callers [32]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
+	for {
+		frame, more := frames.Next()
+		if !strings.HasPrefix(frame.Function, "runtime.") && !strings.HasPrefix(frame.Function, "internal/runtime/") {
+			return fmt.Sprintf(" (at %s:%d)", frame.File, frame.Line)
+		}
+		if !more {
+			return ""
+		}
+	}
+}

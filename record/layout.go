@@ -1,0 +1,186 @@
+package record
+
+import (
+	"slices"
+	"strings"
+	"unsafe"
+)
+
+// This file is how a Parser reads objects. Records from one producer spell the
+// bytes between their values (`,"status":`) the same way, so the parser compares
+// those with the last object's and scans only the values.
+
+// site is one place in a text's tree, such as the field shipping.
+type site struct {
+	used    bool // somebody looked inside
+	last    *layout
+	layouts map[string]*layout // by their gaps, joined
+	fields  map[string]*site   // by quoted name
+	items   *site
+
+	scratch []Value
+	joined  []byte
+	names   []string
+}
+
+// layout is one spelling of an object, without its values.
+type layout struct {
+	gaps  []gap  // what comes before each value
+	end   string // what comes after the last
+	loose bool
+	shape *Shape
+	slots []int // where each value goes, if a name is repeated
+}
+
+type gap struct {
+	head, mask [2]uint64 // the first 16 bytes of text
+	text       string
+	name       string // quoted
+	site       *site  // set when the value first is a list or object
+}
+
+func (g *gap) matches(s string, i int) bool {
+	if len(g.text) <= 16 && i+16 <= len(s) {
+		return (load8(s, i)^g.head[0])&g.mask[0]|(load8(s, i+8)^g.head[1])&g.mask[1] == 0
+	}
+	return strings.HasPrefix(s[i:], g.text)
+}
+
+func (p *Parser) newSite() *site {
+	p.learned += int(unsafe.Sizeof(site{}))
+	return new(site)
+}
+
+func (p *Parser) field(parent *site, name string) *site {
+	child := parent.fields[name]
+	if child == nil {
+		if parent.fields == nil {
+			parent.fields = map[string]*site{}
+		}
+		child = p.newSite()
+		parent.fields[strings.Clone(name)] = child
+		p.learned += len(name)
+	}
+	return child
+}
+
+// object reads the object at s[i]. The values are in here's scratch space.
+func (p *Parser) object(s string, i int, here *site, depth int) (*Shape, []Value, int) {
+	l := here.last
+	if l == nil {
+		return p.otherObject(s, i, here, depth, nil)
+	}
+	values := here.scratch[:len(l.gaps)] // the scratch space once held this layout, and only grows
+	for n := range l.gaps {
+		g := &l.gaps[n]
+		if !g.matches(s, i) {
+			return p.otherObject(s, i, here, depth, l.gaps[:n])
+		}
+		i += len(g.text)
+		switch c := at(s, i); {
+		case c == '"':
+			if end := plainEnd(s, i+1); at(s, end) == '"' {
+				values[n], i = stringValue(KindText, s[i+1:end], verbatim), end+1
+				continue
+			}
+			values[n], i = p.string(s, i)
+		case c <= ' ':
+			return p.otherObject(s, i-len(g.text), here, depth, l.gaps[:n])
+		case c == '{' || c == '[':
+			if g.site == nil {
+				g.site = p.field(here, g.name)
+			}
+			values[n], i = p.value(s, i, g.site, depth+1)
+		default:
+			values[n], i = p.scanWord(s, i)
+		}
+		if i == failed {
+			return nil, nil, failed
+		}
+	}
+	if !strings.HasPrefix(s[i:], l.end) {
+		return p.otherObject(s, i, here, depth, l.gaps)
+	}
+	p.loose = p.loose || l.loose
+	return l.shape, l.place(values), i + len(l.end)
+}
+
+// otherObject reads the rest of an object that has followed the last layout only
+// as far as matched.
+func (p *Parser) otherObject(s string, i int, here *site, depth int, matched []gap) (*Shape, []Value, int) {
+	const separator = 0 // no gap holds it
+	here.scratch, here.joined, here.names = here.scratch[:len(matched)], here.joined[:0], here.names[:0]
+	for n := range matched {
+		here.joined = append(append(here.joined, matched[n].text...), separator)
+		here.names = append(here.names, matched[n].name)
+	}
+	for {
+		name, next := p.nextMember(s, i, len(here.scratch) == 0)
+		if next == failed {
+			return nil, nil, failed
+		}
+		here.joined = append(here.joined, s[i:next]...)
+		if i = next; name == "" {
+			break
+		}
+		var child *site
+		if c := at(s, i); c == '{' || c == '[' {
+			child = p.field(here, name)
+		}
+		var v Value
+		if v, i = p.value(s, i, child, depth+1); i == failed {
+			return nil, nil, failed
+		}
+		here.scratch, here.joined, here.names = append(here.scratch, v), append(here.joined, separator), append(here.names, name)
+	}
+	l := here.layouts[string(here.joined)]
+	if l == nil {
+		joined := string(here.joined)
+		l = p.newLayout(strings.Split(joined, string(rune(separator))), here.names)
+		if here.layouts == nil {
+			here.layouts = map[string]*layout{}
+		}
+		here.layouts[joined] = l
+	}
+	here.last = l
+	p.loose = p.loose || l.loose
+	return l.shape, l.place(here.scratch), i
+}
+
+func (p *Parser) newLayout(gaps, quoted []string) *layout {
+	l := &layout{gaps: make([]gap, len(quoted)), end: gaps[len(quoted)], slots: make([]int, len(quoted))}
+	l.loose = strings.ContainsAny(l.end, " \t\r\n")
+	var names []string
+	slots := make(map[string]int, len(quoted))
+	for n, q := range quoted {
+		g := &l.gaps[n]
+		g.text, g.name = gaps[n], strings.Clone(q)
+		for i := range min(len(g.text), 16) {
+			g.head[i/8] |= uint64(g.text[i]) << (i % 8 * 8)
+			g.mask[i/8] |= 0xff << (i % 8 * 8)
+		}
+		l.loose = l.loose || len(g.text) > len(q)+2 || strings.Contains(q, `\`)
+		name := strings.Clone(p.unquote(q))
+		if _, repeated := slots[name]; !repeated {
+			slots[name], names = len(names), append(names, name)
+		}
+		l.slots[n] = slots[name]
+		p.learned += 4*len(g.text) + 2*int(unsafe.Sizeof(*g))
+	}
+	if len(names) == len(quoted) {
+		l.slots = nil
+	}
+	l.shape = NewShape(names...)
+	return l
+}
+
+// place drops the values that a repeated name replaces.
+func (l *layout) place(values []Value) []Value {
+	if l.slots == nil {
+		return values
+	}
+	for n, slot := range l.slots {
+		values[slot] = values[n]
+	}
+	return slices.Clip(values[:len(l.shape.names)])
+}
