@@ -1,0 +1,115 @@
+package csv
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// evidence is what the head says about one column.
+type evidence struct {
+	point, comma kind   // with either decimal mark
+	example      string // a number with a comma
+	plain        bool   // the example's comma cannot group thousands
+}
+
+// learnKinds types the columns from the rows in h. It leaves l as it is if there
+// are none, and more may come.
+func (l *layout) learnKinds(h head, o Options) error {
+	columns := make([]evidence, len(l.Names))
+	point, comma := cellReader{nulls: o.NullValues}, cellReader{decimalComma: true}
+	seen, allQuoted := false, true
+	for r := range h.rows() {
+		seen = true
+		if !l.fits(r) || l.repeatsHeader(r) {
+			continue
+		}
+		point.scratch, comma.scratch = point.scratch[:0], comma.scratch[:0]
+		for i, c := range r.cells[:len(columns)] {
+			allQuoted = allQuoted && c.quoted
+			if s := trimSpaces(point.text(c)); s != "" && !point.isNull(s) {
+				columns[i].add(s, &point, &comma)
+			}
+		}
+	}
+	if !seen && len(h.text) < headSize {
+		return nil
+	}
+	decimalComma, err := l.hasDecimalComma(columns, o)
+	if err != nil {
+		return err
+	}
+	kinds := make([]byte, len(columns))
+	for i, e := range columns {
+		k := e.point
+		if decimalComma {
+			k = e.comma
+		}
+		if k == empty {
+			k = text
+		}
+		kinds[i] = byte(k)
+	}
+	l.Kinds, l.DecimalComma, l.AllQuoted = string(kinds), decimalComma, seen && allQuoted
+	return nil
+}
+
+func (e *evidence) add(s string, point, comma *cellReader) {
+	if e.point != text {
+		e.point = e.point.with(point.kind(s))
+	}
+	if e.comma == text {
+		return
+	}
+	e.comma = e.comma.with(comma.kind(s))
+	if whole, fraction, ok := strings.Cut(strings.TrimPrefix(s, "-"), ","); ok && !e.plain {
+		e.example, e.plain = strings.Clone(s), len(fraction) != 3 || len(whole) > 3 || whole == "0"
+	}
+}
+
+// repeatsHeader spots the header of a second file that was joined on, which must
+// not turn every column into text.
+func (l *layout) repeatsHeader(r *row) bool {
+	return slices.EqualFunc(r.cells[:len(l.Names)], l.Names, func(c cell, name string) bool { return string(c.text) == name })
+}
+
+// hasDecimalComma decides only for semicolons, which spreadsheets write because
+// of decimal commas. Elsewhere 1,5 may be a list, and anywhere 1,500 a thousand
+// and a half. In a file with commas between cells, both stay text.
+func (l *layout) hasDecimalComma(columns []evidence, o Options) (bool, error) {
+	if o.DecimalComma != nil || l.Delimiter == ',' {
+		return valueOr(o.DecimalComma, false), nil
+	}
+	var doubt error
+	for i, e := range columns {
+		if e.comma != double || e.point != text || !o.mayBeNumeric(l.Names[i]) {
+			continue
+		}
+		if e.plain && l.Delimiter == ';' {
+			return true, nil
+		}
+		if doubt == nil {
+			doubt = fmt.Errorf("column %q: %q may have a decimal comma; set decimal_comma: true, or false to keep it as text", l.Names[i], e.example)
+		}
+	}
+	return false, doubt
+}
+
+// checkHeader refuses a header that has a value of the right type above every
+// column that is not text, since taking a row for one would lose it.
+func (l *layout) checkHeader(first row) error {
+	r := cellReader{decimalComma: l.DecimalComma}
+	example := ""
+	for i, s := range cellTexts(first.cells)[:len(l.Kinds)] {
+		if k := kind(l.Kinds[i]); k != text && s != "" {
+			if k.with(r.kind(s)) == text {
+				return nil
+			}
+			example = s
+		}
+	}
+	if example == "" {
+		return nil
+	}
+	return fmt.Errorf("the first row looks like data, with %q for a name; set header: false, or header: true if it names the columns", example)
+}
