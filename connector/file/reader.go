@@ -1,0 +1,266 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/stream"
+)
+
+const (
+	// scanInterval is the shortest pause between two listings.
+	scanInterval = 250 * time.Millisecond
+	// mostOpen is how many files are followed through a descriptor of their own.
+	mostOpen = 512
+	// markerID is a lane that reads nothing. That it has a position says that the
+	// source has been followed before.
+	markerID = "(started)"
+)
+
+// entry is what a reader knows of one file, whatever its name becomes. While it
+// is busy, only its lane changes the position.
+type entry struct {
+	id       string
+	position atomic.Pointer[position]
+	busy     atomic.Bool
+	file     found // as last listed
+	scan     int   // the last one that listed it while it was not busy
+	queued   bool  // its last lane was
+	unsaved  bool  // the position has changed since its last lane
+}
+
+// reader lists files, matches them with entries, and gives a lane to each entry
+// that has something to read. Every listing is treated like the first, so that
+// rotation is the same whether the pipeline was running or not.
+type reader[T any] struct {
+	*source[T]
+	env    connector.SourceEnv
+	lister lister
+	live   bool // it goes on past the files' present ends
+
+	entries []*entry
+	gone    []string        // IDs to forget
+	taken   map[string]bool // IDs that were saved or given out with no serial
+	serial  int
+	scans   int
+	copies  map[identity]copying
+
+	// crowded asks lanes at their head to end, because other files wait.
+	crowded atomic.Bool
+}
+
+func openReader[T any](ctx context.Context, s *source[T], env connector.SourceEnv) (connector.Reader[T], error) {
+	r := &reader[T]{source: s, env: env, live: s.config.Follow && !env.UntilEnd, taken: map[string]bool{markerID: true}}
+	r.lister = lister{root: s.root, path: s.config.Path, outputs: env.Outputs, checkFormat: s.checkFormat, log: env.Log}
+	for _, id := range slices.Sorted(maps.Keys(env.Saved)) {
+		if r.taken[id] = true; id == markerID {
+			continue
+		}
+		at, err := decodePosition(env.Saved[id])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", id, err)
+		}
+		if at.Recent {
+			at.Modified = 0
+		}
+		e := &entry{id: id}
+		e.position.Store(&at)
+		r.entries = append(r.entries, e)
+	}
+	if err := r.scan(ctx); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *reader[T]) Run(ctx context.Context, lanes connector.Lanes[T]) error {
+	r.announce(lanes)
+	if r.config.Follow {
+		// It comes last, so that a checkpoint that has it has the others' starts.
+		lanes.Add(connector.LaneSpec[T]{ID: markerID, Start: []byte(`{"v":1}`), Open: openMarker[T]})
+	}
+	lanes.Listed()
+	// A large tree is listed less often, so that listing takes little of a core.
+	for took := time.Duration(0); r.live && pause(ctx, max(scanInterval, 10*took)) == nil; {
+		began := time.Now()
+		if err := r.scan(ctx); err != nil && ctx.Err() == nil {
+			return err
+		} else if err == nil {
+			r.announce(lanes)
+		}
+		took = min(time.Since(began), time.Second)
+	}
+	return nil
+}
+
+func (r *reader[T]) Close() error { return nil }
+
+// scan brings the entries up to date with the files.
+func (r *reader[T]) scan(ctx context.Context) error {
+	r.scans++
+	m, err := r.match(ctx)
+	if err != nil {
+		return err
+	}
+	if len(m.files) == 0 && !r.config.Follow {
+		return r.lister.nothing()
+	}
+	fresh := r.withoutCopies(ctx, m.unclaimed(), m.kept)
+	// A file that replaces another takes over its lane.
+	replaced := map[string]*entry{}
+	for _, e := range m.lost {
+		replaced[string(e.position.Load().Name)] = e
+	}
+	r.entries = m.kept
+	for _, f := range fresh {
+		at, err := r.admit(ctx, f)
+		if errors.Is(err, errMoved) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		e := replaced[f.name]
+		if delete(replaced, f.name); e != nil {
+			r.env.Log.Warn(replacedWarning, "file", f.name)
+			m.lost = slices.DeleteFunc(m.lost, func(lost *entry) bool { return lost == e })
+		} else {
+			e = &entry{id: r.newID(f.name)}
+		}
+		e.file, e.scan, e.unsaved = f, r.scans, true
+		e.position.Store(&at)
+		r.entries = append(r.entries, e)
+	}
+	for _, e := range m.lost {
+		r.gone = append(r.gone, e.id)
+	}
+	slices.SortStableFunc(r.entries, func(a, b *entry) int { return strings.Compare(a.file.name, b.file.name) })
+	return ctx.Err()
+}
+
+func newPosition(f found) position {
+	return position{Version: savedVersion, Name: savedName(f.name), stamp: f.stamp}
+}
+
+// admit checks that a new file can be read, and returns where to start in it.
+func (r *reader[T]) admit(ctx context.Context, f found) (position, error) {
+	at := newPosition(f)
+	if err := r.checkFormat(f.name); err != nil {
+		return at, fmt.Errorf("%s: %w", f.name, err)
+	}
+	if _, before := r.env.Saved[markerID]; r.config.Start == latest && r.scans == 1 && !before {
+		return r.skipAll(ctx, f, at)
+	}
+	in, _, err := openInput(ctx, r.root, f)
+	if err != nil && (r.config.Follow || !errors.Is(err, errMoved)) {
+		return at, named(f.name, "read", err)
+	} else if err == nil {
+		in.close()
+	}
+	return at, nil
+}
+
+// skipAll returns at, changed to pass over all that f holds now.
+func (r *reader[T]) skipAll(ctx context.Context, f found, at position) (position, error) {
+	in, _, err := openInput(ctx, r.root, f)
+	if err != nil {
+		return at, named(f.name, "read", err)
+	}
+	defer in.close()
+	// If the file has just been cut, no tail matches and it is read from its start.
+	tail, _ := readTail(in.file, f.Size)
+	at.Cursor, at.Progress, at.Moved = stream.Cursor{}, toHead, false
+	at.Skip, at.SkipTail = f.Size, stream.Checksum(tail)
+	return at, nil
+}
+
+// newID returns the name itself unless a lane has had it. So that taken does not
+// grow without end, all IDs get a serial once a lane has been forgotten.
+func (r *reader[T]) newID(name string) string {
+	if !r.taken[name] && r.serial == 0 {
+		r.taken[name] = true
+		return name
+	}
+	for {
+		r.serial++
+		if id := fmt.Sprintf("%s#%d", name, r.serial); !r.taken[id] {
+			return id
+		}
+	}
+}
+
+// announce tells the pipeline what the last scan found.
+func (r *reader[T]) announce(lanes connector.Lanes[T]) {
+	open, crowded := 0, false
+	for _, e := range r.entries {
+		if e.busy.Load() && !e.queued {
+			open++
+		}
+	}
+	for _, e := range r.entries {
+		if e.scan != r.scans {
+			continue
+		}
+		// Compressed files are queued, since each holds a window of past text.
+		queued := !r.live || stream.CompressionOf(e.file.name, r.config.Compression) != stream.None
+		at := e.position.Load()
+		unread := !at.same(e.file.stamp) || at.Progress == partly || at.Progress == toHead && (at.Moved || !r.config.Follow)
+		watched := r.scans == 1 && !queued && len(r.entries) <= mostOpen
+		switch {
+		case (unread || watched) && (queued || open < mostOpen):
+			if !queued {
+				open++
+			}
+			r.add(lanes, e, queued, false)
+		case unread:
+			crowded = true
+		case e.unsaved:
+			r.add(lanes, e, !r.live, true)
+		}
+	}
+	r.crowded.Store(crowded)
+	for _, id := range r.gone {
+		lanes.Forget(id)
+		r.serial = max(r.serial, 1)
+	}
+	r.gone = nil
+}
+
+// add starts a lane. One that is done only saves the position.
+func (r *reader[T]) add(lanes connector.Lanes[T], e *entry, queued, done bool) {
+	l := &lane[T]{reader: r, entry: e, file: e.file, at: *e.position.Load(), done: done}
+	spec := connector.LaneSpec[T]{ID: e.id, Queued: queued}
+	if !done {
+		if !l.at.same(e.file.stamp) {
+			l.at.Progress = partly
+		}
+		spec.Lag = max(0, e.file.Size-max(l.at.Offset, l.at.Skip))
+	}
+	l.at.stamp = e.file.stamp
+	if r.config.Follow {
+		// With it, a file that is rotated before its first batch is still found.
+		spec.Start = encode(l.at)
+	}
+	// The entry's position is the pipeline's, or what matching has made of it.
+	spec.Open = func(context.Context, []byte) (connector.Lane[T], error) { return l, nil }
+	e.queued, e.unsaved = queued, false
+	e.busy.Store(true)
+	lanes.Add(spec)
+}
+
+type marker[T any] struct{}
+
+func openMarker[T any](context.Context, []byte) (connector.Lane[T], error) { return marker[T]{}, nil }
+
+func (marker[T]) Poll(context.Context) (connector.Batch[T], error) {
+	return connector.Batch[T]{}, io.EOF
+}
+func (marker[T]) Wait(context.Context) error { return nil }
+func (marker[T]) Close() error               { return nil }

@@ -1,0 +1,117 @@
+package stream
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/format"
+)
+
+type buffer struct{ bytes []byte }
+
+var buffers sync.Pool
+
+// newBuffer returns a buffer with room for size bytes. One that is much larger
+// is left to the collector, since the budget counts only what is used.
+func newBuffer(size int) *buffer {
+	if b, ok := buffers.Get().(*buffer); ok && cap(b.bytes) >= size && cap(b.bytes)/2 < size {
+		return b
+	}
+	return &buffer{make([]byte, size)}
+}
+
+func (b *buffer) free() {
+	if b != nil {
+		buffers.Put(b)
+	}
+}
+
+// records decodes one chunk.
+type records[T any] struct {
+	decoder format.Decoder[T]
+	chunk   []byte
+	buffer  *buffer
+	limit   int
+	byLine  bool
+
+	// meta describes chunk[seen]. It only moves forwards, so that asking for every
+	// record's costs one pass over the chunk.
+	meta connector.Meta
+	seen int
+}
+
+func (r *records[T]) Next() (T, error) {
+	v, err := r.decoder.Next()
+	if len(r.chunk) > r.limit && !errors.Is(err, io.EOF) {
+		if start, end := r.decoder.Span(); end-start > r.limit {
+			var none T
+			return none, tooLong(r.limit, r.byLine)
+		}
+	}
+	return v, err
+}
+
+func (r *records[T]) Meta() connector.Meta {
+	if start, _ := r.decoder.Span(); start > r.seen {
+		passed := r.chunk[r.seen:start]
+		r.meta.Offset += int64(len(passed))
+		r.meta.Column += int64(len(passed))
+		if lines := bytes.Count(passed, []byte{'\n'}); lines > 0 {
+			r.meta.Line += int64(lines)
+			r.meta.Column = int64(len(passed) - bytes.LastIndexByte(passed, '\n'))
+		}
+		r.seen = start
+	}
+	return r.meta
+}
+
+func (r *records[T]) Raw() []byte {
+	start, end := r.decoder.Span()
+	if end-start > r.limit {
+		return startOf(r.chunk[start:end], r.limit)
+	}
+	return r.chunk[start:end]
+}
+
+func (r *records[T]) Close() {
+	if r.decoder != nil {
+		r.decoder.Close()
+		r.buffer.free()
+		*r = records[T]{}
+	}
+}
+
+// refused is a batch of one line that was too long to be read.
+type refused[T any] struct {
+	meta  connector.Meta
+	start []byte
+	err   error
+}
+
+func (r *refused[T]) Next() (none T, err error) {
+	err, r.err = r.err, io.EOF
+	return none, err
+}
+
+func (r *refused[T]) Meta() connector.Meta { return r.meta }
+func (r *refused[T]) Raw() []byte          { return r.start }
+func (r *refused[T]) Close()               {}
+
+// startOf returns what is kept of a record that is too long.
+func startOf(record []byte, limit int) []byte { return record[:min(limit, edgeSize)] }
+
+// tooLong is fatal unless a newline shows where the next record starts.
+func tooLong(limit int, byLine bool) error {
+	size := humanize.IBytes(uint64(limit))
+	if byLine {
+		return fmt.Errorf("the line is longer than limits.record_size (%s), so %w", size, connector.ErrTruncated)
+	}
+	return connector.Fatal(fmt.Errorf(
+		"the record is longer than limits.record_size (%s); look for a quote or bracket that is not closed, or raise the limit", size))
+}
