@@ -50,8 +50,8 @@ type SinkEnv struct {
 // A run calls Finish with [SinkEnv.Saved], unless there is none or the run is
 // fresh. Then it takes one checkpoint, Prepare and Finish, before the first
 // Write. From there on Writes may come between a Prepare and its Finish, but
-// another Prepare does not. One goroutine makes all these calls, and repeats
-// those that fail with a [Transient] error. Any other error stops the pipeline.
+// another Prepare does not. These calls come one at a time, and those that fail
+// with a [Transient] error are repeated. Any other error stops the pipeline.
 type Writer[T any] interface {
 	// NewBuffer may be called on any goroutine.
 	NewBuffer() Buffer[T]
@@ -77,7 +77,8 @@ type Buffer[T any] interface {
 	// Seal follows the last Add. It returns how much memory the buffer holds.
 	Seal() (int, error)
 	// Write hands the records to the output; they need not be durable before the
-	// next Prepare. It passes those that the output refuses to reject.
+	// next Prepare. It passes those that the output refuses to reject, each once
+	// however often Write is repeated.
 	Write(ctx context.Context, reject func(v T, meta Meta, err error)) error
 	// Reset empties the buffer.
 	Reset()

@@ -122,7 +122,8 @@ type Batch[T any] struct {
 // where decoding belongs.
 type Records[T any] interface {
 	// Next returns the next record, which may borrow memory until the next call,
-	// or io.EOF. Any other error, unless it is [Fatal], is one bad record.
+	// or io.EOF. After a [Transient] error it is called again for the same record.
+	// Any other error, unless it is [Fatal], is one bad record.
 	Next() (T, error)
 	// Meta describes the record, good or bad, that Next last returned.
 	Meta() Meta

@@ -23,19 +23,19 @@ type marked struct {
 	kind Kind
 }
 
-func (m marked) Unwrap() error { return m.error }
+func (m *marked) Unwrap() error { return m.error }
 
 // Mark gives err a kind. It returns nil for nil.
 func Mark(err error, kind Kind) error {
 	if err == nil {
 		return nil
 	}
-	return marked{err, kind}
+	return &marked{err, kind}
 }
 
 // KindOf returns the outermost mark on err, or unmarked if it has none.
 func KindOf(err error, unmarked Kind) Kind {
-	if m, ok := errors.AsType[marked](err); ok {
+	if m, ok := errors.AsType[*marked](err); ok {
 		return m.kind
 	}
 	return unmarked
@@ -61,4 +61,10 @@ func panicSite() string {
 			return ""
 		}
 	}
+}
+
+// Call returns f's error, or its panic as one.
+func Call(f func() error) (err error) {
+	defer Recover(&err)
+	return f()
 }

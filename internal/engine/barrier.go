@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/weir/weir/internal/engine/checkpoint"
+)
+
+// This file is the half of the sequencer that follows positions from the sinks
+// to the authority.
+
+// place is where a lane stands, through all its epochs.
+type place struct {
+	input   *input
+	id      string
+	written []byte  // after the last batch that the sinks got
+	saved   []byte  // in the last checkpoint whose commit has begun
+	epochs  []*lane // that are not retired, oldest first
+	mark    *mark   // for the next barrier
+}
+
+// mark is how far one lane moved between two barriers.
+type mark struct {
+	place     *place
+	position  []byte // nil forgets the lane
+	batches   int
+	committed []func()
+	void      bool // the lane was lost
+}
+
+// barrier divides the batches that a checkpoint covers from those after it.
+type barrier struct {
+	marks []*mark
+	last  bool
+	done  chan struct{} // closed when the checkpoint is committed and finished
+}
+
+type barriers struct {
+	coming   *barrier
+	cutLast  *barrier // until its commit begins
+	due      bool
+	finished bool // the last checkpoint is done
+}
+
+func newBarrier() *barrier { return &barrier{done: make(chan struct{})} }
+
+func laneKey(source, id string) checkpoint.Key {
+	return checkpoint.Key{Kind: checkpoint.Lane, Node: source, ID: id, Name: "position"}
+}
+
+func (in *input) place(id string) *place {
+	p := in.places[id]
+	if p == nil {
+		p = &place{input: in, id: id}
+		in.places[id] = p
+	}
+	return p
+}
+
+// position returns where an epoch whose turn has come starts.
+func (s *sequencer) position(l *lane) []byte {
+	defer s.lock()()
+	return l.place.written
+}
+
+func (s *sequencer) move(p *place, position []byte) *mark {
+	if p.mark == nil {
+		p.mark = &mark{place: p}
+		s.coming.marks = append(s.coming.marks, p.mark)
+	}
+	p.written, p.mark.position = position, position
+	return p.mark
+}
+
+func (s *sequencer) pass(j *job) {
+	position := j.position
+	if position == nil {
+		position = j.lane.place.written
+	}
+	m := s.move(j.lane.place, position)
+	m.batches++
+	if j.committed != nil {
+		m.committed = append(m.committed, j.committed)
+	}
+}
+
+func (s *sequencer) forget(in *input, id string) {
+	defer s.lock()()
+	if p := in.place(id); len(p.epochs) > 0 {
+		p.epochs[len(p.epochs)-1].forget = true
+	} else {
+		s.move(p, nil)
+	}
+}
+
+func (s *sequencer) askBarrier() {
+	s.due = true
+	signal(s.changed)
+}
+
+func (s *sequencer) tick() {
+	defer s.lock()()
+	s.askBarrier()
+}
+
+// revoke returns a channel that is closed once all that the sinks got of a lane
+// is committed.
+func (s *sequencer) revoke(in *input, id string) <-chan struct{} {
+	defer s.lock()()
+	s.dropAll(in.place(id).epochs)
+	s.askBarrier()
+	return s.coming.done
+}
+
+// lose takes a lane back to its last checkpoint. If the sinks got more of it
+// than that, it calls overshot, before another commit can begin.
+func (s *sequencer) lose(in *input, id string, overshot func()) {
+	defer s.lock()()
+	p := in.place(id)
+	wrote := s.inHand != nil && s.inHand.lane.place == p
+	for _, b := range []*barrier{s.cutLast, s.coming} {
+		if b == nil {
+			continue
+		}
+		for _, m := range b.marks {
+			if m.place == p && !m.void {
+				m.void, wrote = true, wrote || m.batches > 0
+			}
+		}
+	}
+	if wrote {
+		overshot()
+	}
+	p.written, p.mark = p.saved, nil
+	for _, l := range p.epochs {
+		l.lost = true
+	}
+	s.dropAll(p.epochs)
+}
+
+func (s *sequencer) cut(last bool) *barrier {
+	b := s.coming
+	for _, m := range b.marks {
+		m.place.mark = nil
+	}
+	b.last, s.cutLast, s.coming, s.due = last, b, newBarrier(), false
+	return b
+}
+
+// cutShort ends the run's input at the job in hand.
+func (s *sequencer) cutShort() *barrier {
+	s.close()
+	defer s.lock()()
+	return s.cut(true)
+}
+
+// seal adds b's positions to changes. From here on they count as committed: if
+// the commit fails, so does the run.
+func (s *sequencer) seal(b *barrier, changes checkpoint.Changes) {
+	defer s.lock()()
+	b.marks, s.cutLast = slices.DeleteFunc(b.marks, func(m *mark) bool { return m.void }), nil
+	for _, m := range b.marks {
+		p := m.place
+		p.saved, changes[laneKey(p.input.name, p.id)] = m.position, m.position
+		if m.position == nil && p.mark == nil && len(p.epochs) == 0 {
+			delete(p.input.places, p.id)
+		}
+	}
+}
+
+// finish tells those who wait for b that it is done. Nothing is written after
+// the last barrier, so then that holds for any that they may still ask for.
+func (s *sequencer) finish(b *barrier) {
+	defer s.lock()()
+	close(b.done)
+	if s.finished = b.last; b.last {
+		close(s.coming.done)
+	}
+}
+
+func (s *sequencer) complete() bool {
+	defer s.lock()()
+	return s.finished
+}

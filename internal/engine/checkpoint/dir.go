@@ -1,0 +1,149 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/weir/weir/internal/disk"
+)
+
+// InDir returns the authority that keeps checkpoints in a state directory.
+func InDir(path string) Opener {
+	return func(ctx context.Context) (Authority, error) {
+		d := &dir{path: path, broken: make(chan struct{})}
+		if err := d.guard(func() error { return d.open(disk.From(ctx)) }); err != nil {
+			return nil, errors.Join(err, d.Close())
+		}
+		return d, nil
+	}
+}
+
+// dir is a Pebble database, which checksums all that it stores.
+type dir struct {
+	path string
+	lock io.Closer
+	db   *pebble.DB
+
+	breaking sync.Once
+	broken   chan struct{}
+	cause    error
+}
+
+func (d *dir) open(files disk.FS) error {
+	// Pebble deletes files whose names look like its own, so it gets a folder to itself.
+	folder := files.PathJoin(d.path, "checkpoints")
+	if err := disk.MakeDir(files, folder); err != nil {
+		return err
+	}
+	lock, err := pebble.LockDirectory(folder, files)
+	if errors.Is(err, syscall.EAGAIN) || err != nil && strings.Contains(err.Error(), "lock held") {
+		return errors.New("it is in use by another run; stop that one, or give this one its own with --state-dir")
+	} else if err != nil {
+		return err
+	}
+	d.lock = lock
+	d.db, err = pebble.Open(folder, &pebble.Options{
+		FS:                 haltingFS{files, d.halt},
+		Lock:               lock,
+		FormatMajorVersion: pebble.FormatWALSyncChunks, // tells a damaged log from a torn one
+		Logger:             pebbleLog{d},
+		EventListener:      &pebble.EventListener{BackgroundError: d.halt},
+		MemTableSize:       1 << 20, // Pebble reserves as much on disk for each log
+	})
+	return err
+}
+
+func (d *dir) Restore() (map[Key][]byte, error) {
+	saved := map[Key][]byte{}
+	err := d.guard(func() error {
+		it, err := d.db.NewIter(nil)
+		if err != nil {
+			return err
+		}
+		for it.First(); it.Valid() && err == nil; it.Next() {
+			var key Key
+			if key, err = decodeKey(it.Key()); err == nil {
+				saved[key] = append([]byte{}, it.Value()...)
+			}
+		}
+		return errors.Join(err, it.Close())
+	})
+	if err != nil {
+		return nil, err
+	}
+	return saved, nil
+}
+
+func (d *dir) Commit(changes Changes) error {
+	return d.guard(func() (err error) {
+		batch := d.db.NewBatch()
+		for key, value := range changes {
+			if value == nil {
+				err = errors.Join(err, batch.Delete(key.encode(), nil))
+			} else {
+				err = errors.Join(err, batch.Set(key.encode(), value, nil))
+			}
+		}
+		if err == nil {
+			err = batch.Commit(pebble.Sync)
+		}
+		return errors.Join(err, batch.Close())
+	})
+}
+
+// Close leaves a broken database as it is, and locked until the process ends:
+// nothing can tell when its goroutines have stopped writing.
+func (d *dir) Close() error {
+	select {
+	case <-d.broken:
+		return nil
+	default:
+	}
+	return d.guard(func() (err error) {
+		if d.db != nil {
+			err = d.db.Close()
+		}
+		if d.lock != nil {
+			err = errors.Join(err, d.lock.Close())
+		}
+		return err
+	})
+}
+
+// guard returns call's error, or the cause of a halt that keeps it from returning.
+func (d *dir) guard(call func() error) (err error) {
+	done := make(chan error, 1)
+	go func() { done <- call() }()
+	select {
+	case err = <-done:
+	case <-d.broken:
+		err = d.cause
+	}
+	if err != nil {
+		return fmt.Errorf("state directory %s: %w", d.path, err)
+	}
+	return nil
+}
+
+// halt never returns, so that what is on disk stays as a crash would leave it.
+func (d *dir) halt(cause error) {
+	d.breaking.Do(func() {
+		d.cause = cause
+		close(d.broken)
+	})
+	select {}
+}
+
+type pebbleLog struct{ dir *dir }
+
+func (pebbleLog) Infof(string, ...any)  {}
+func (pebbleLog) Errorf(string, ...any) {} // those that matter also reach halt
+
+func (l pebbleLog) Fatalf(format string, args ...any) { l.dir.halt(fmt.Errorf(format, args...)) }

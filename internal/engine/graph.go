@@ -1,0 +1,163 @@
+// Package engine runs pipelines.
+//
+// Start at [Graph], which describes one, and [Run]. A batch takes this way:
+//
+//	lane.go       a goroutine per lane passes the gate, takes budget and polls
+//	worker.go     any worker decodes it, runs all steps and encodes for the sinks
+//	sequencer.go  batches go back into their lane's order, with barriers between
+//	output.go     one goroutine writes batches, and checkpoints at barriers
+package engine
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/weir/weir/internal/fault"
+)
+
+// Graph is a pipeline's sources, steps and sinks. Each has a name, and the
+// caller keeps those of sources, and those of steps and sinks, distinct.
+type Graph struct {
+	sources []*source
+	steps   []*step // sinks too
+	sinks   []*sink
+	letters *sink
+}
+
+type step struct {
+	name string
+	// replay feeds the step a record that a dead letter holds.
+	replay func(w *Worker, record []byte) error
+}
+
+// Stream is a point in a graph that records of one type pass. The zero Stream
+// leads nowhere.
+type Stream[T any] struct {
+	consumers []func(*Worker) func(T)
+}
+
+// Emitter returns the function that takes a record from s through all that
+// follows, on w.
+func (s *Stream[T]) Emitter(w *Worker) func(T) {
+	return built(w, s, func() func(T) {
+		consumers := make([]func(T), len(s.consumers))
+		for i, build := range s.consumers {
+			consumers[i] = build(w)
+		}
+		if len(consumers) == 1 {
+			return consumers[0]
+		}
+		return fanOut(w, consumers)
+	})
+}
+
+// Feed makes the records of s pass next as well.
+func (s *Stream[T]) Feed(next *Stream[T]) { s.consumers = append(s.consumers, next.Emitter) }
+
+// built makes a node's function once for each worker.
+func built[T any](w *Worker, node any, build func() func(T)) func(T) {
+	f, ok := w.chain[node].(func(T))
+	if !ok {
+		f = build()
+		w.chain[node] = f
+	}
+	return f
+}
+
+// fanOut counts a record as filtered only if no consumer has a use for it.
+func fanOut[T any](w *Worker, consumers []func(T)) func(T) {
+	return func(v T) {
+		start := w.tally
+		for _, consume := range consumers {
+			before := w.tally
+			if consume(v); w.tally.kept == before.kept {
+				w.tally = before
+			}
+		}
+		if w.tally == start {
+			w.tally.filtered++
+		}
+	}
+}
+
+// AddStep adds a step that takes the records of in. Each worker calls build once,
+// and the result for each record. That passes what it makes to the emitters of
+// other streams, or else it may fail.
+func AddStep[T any](g *Graph, in *Stream[T], name string, build func(*Worker) func(T) error) {
+	s := &step{name: name}
+	consumer := func(w *Worker) func(T) {
+		return built(w, s, func() func(T) { return guarded(w, name, build(w)) })
+	}
+	s.replay = func(w *Worker, record []byte) error {
+		var v T
+		if err := json.Unmarshal(record, &v); err != nil {
+			return err
+		}
+		consumer(w)(v)
+		return nil
+	}
+	g.steps, in.consumers = append(g.steps, s), append(in.consumers, consumer)
+}
+
+// guarded sees to it that every record that enters a step is accounted for.
+func guarded[T any](w *Worker, name string, apply func(T) error) func(T) {
+	return func(v T) {
+		if w.err != nil {
+			return
+		}
+		before := w.tally
+		if err := attempt(apply, v); err != nil && !recovers(w, name, before, err, apply, v) {
+			return
+		}
+		if w.tally == before {
+			w.tally.filtered++
+		}
+	}
+}
+
+func attempt[T any](apply func(T) error, v T) (err error) {
+	defer fault.Recover(&err)
+	return apply(v)
+}
+
+// recovers deals with a step's error, and reports whether a later attempt succeeded.
+func recovers[T any](w *Worker, name string, before tally, err error, apply func(T) error, v T) bool {
+	final := func(err error) error {
+		if err != nil && w.tally.kept != before.kept {
+			return fault.Mark(fmt.Errorf("%w, after the step had passed records on", err), fault.Fatal)
+		}
+		return err
+	}
+	err = w.run.retry(w.job.ctx, name, final(err), func() error { return final(attempt(apply, v)) })
+	if err != nil {
+		w.fail(recordLetter(name, w.Meta(), err, v), err)
+	}
+	return err == nil
+}
+
+// Check reports what keeps g from running.
+func (g *Graph) Check() error {
+	switch {
+	case len(g.sources) == 0:
+		return errors.New("the pipeline has no source")
+	case len(g.sinks) == 0:
+		return errors.New("the pipeline has no sink")
+	}
+	writers := map[string]string{}
+	for _, s := range g.allSinks() {
+		if other, taken := writers[s.info.Path]; taken && s.info.Path != "" {
+			return fmt.Errorf("%s and %s both write to %s; give each its own path", other, s.name, s.info.Description)
+		}
+		writers[s.info.Path] = s.name
+	}
+	return nil
+}
+
+// allSinks returns the sinks and then, if there is one, the dead letter sink.
+func (g *Graph) allSinks() []*sink {
+	if g.letters == nil {
+		return g.sinks
+	}
+	return append(g.sinks[:len(g.sinks):len(g.sinks)], g.letters)
+}

@@ -1,0 +1,143 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/fault"
+)
+
+// smallestShare is what a batch costs of the budget however little it holds.
+const smallestShare = 1 << 10
+
+// addLane starts the goroutine that reads l, unless l is queued behind a lane
+// whose goroutine will go on to it.
+func (r *Run) addLane(l *lane) {
+	l.ctx, l.stop = context.WithCancel(r.reading)
+	r.sequencer.add(l, func() {
+		r.spawn(&r.pollers, func() {
+			for next := l; next != nil; {
+				err := fault.Call(next.read)
+				if err != nil && next.ctx.Err() == nil {
+					// The error keeps its place, so that the batches before it are written.
+					r.issue(&job{lane: next, err: err}, 0)
+				}
+				next = r.sequencer.ended(next, err == nil)
+			}
+		})
+	})
+}
+
+func readLane[T any](r *Run, l *lane, spec connector.LaneSpec[T], out *Stream[T]) (err error) {
+	select {
+	case <-l.turn:
+	case <-l.ctx.Done():
+	}
+	// A drain reaches the lanes one by one. It may have cut short the one queued
+	// before l, and then nothing of l must come out.
+	if r.reading.Err() != nil {
+		l.stop()
+	}
+	if err := l.ctx.Err(); err != nil {
+		return err
+	}
+	var opened connector.Lane[T]
+	position := r.sequencer.position(l)
+	if err := r.call(l.ctx, l.input.name, func() (err error) {
+		opened, err = spec.Open(l.ctx, position)
+		return err
+	}); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, opened.Close()) }()
+	for ended := false; !ended && err == nil; {
+		err = r.call(l.ctx, l.input.name, func() (err error) {
+			ended, err = pollLane(r, l, opened, out)
+			return err
+		})
+	}
+	return err
+}
+
+// pollLane waits until l may be polled, and then issues a batch or waits for data.
+func pollLane[T any](r *Run, l *lane, opened connector.Lane[T], out *Stream[T]) (ended bool, err error) {
+	if err := r.passGate(l); err != nil {
+		return false, err
+	}
+	if err := r.budget.Acquire(l.ctx, r.batchSize); err != nil {
+		return false, err
+	}
+	var batch connector.Batch[T]
+	err = fault.Call(func() (err error) {
+		batch, err = opened.Poll(l.ctx)
+		return err
+	})
+	if err != nil || batch.Records == nil && batch.Position == nil && batch.Committed == nil {
+		r.budget.Resize(r.batchSize, 0)
+		if err == nil || err == io.EOF {
+			r.sequencer.atHead(l)
+		}
+		switch err {
+		case nil:
+			return false, opened.Wait(l.ctx)
+		case io.EOF:
+			return true, nil
+		}
+		return false, err
+	}
+	j := &job{lane: l, position: batch.Position, committed: batch.Committed, size: batch.Size, share: max(batch.Size, smallestShare)}
+	if records := batch.Records; records != nil {
+		j.records, j.process = records, func(w *Worker) { decode(w, records, out.Emitter(w)) }
+	}
+	r.budget.Resize(r.batchSize, j.share)
+	r.issue(j, batch.Lag)
+	return false, nil
+}
+
+func (r *Run) passGate(l *lane) error {
+	if gate := l.tracker.Gate(); !gate.Open() {
+		r.sequencer.gated(l, time.Now(), true)
+		defer func() { r.sequencer.gated(l, time.Now(), false) }()
+		for !gate.Open() && l.ctx.Err() == nil {
+			select {
+			case <-l.passed:
+			case <-l.ctx.Done():
+			}
+		}
+	}
+	return l.ctx.Err()
+}
+
+func (r *Run) issue(j *job, lag int64) {
+	j.issued, j.early = time.Now(), make(chan *part)
+	j.ctx, j.cancel = context.WithCancel(context.Background())
+	r.sequencer.issue(j, lag)
+	r.jobs <- j
+}
+
+// revoke implements [connector.Lanes.Revoke].
+func (r *Run) revoke(ctx context.Context, in *input, id string) error {
+	if ctx.Err() == nil {
+		committed := r.sequencer.revoke(in, id)
+		select {
+		case <-committed:
+			return nil
+		case <-r.ctx.Done():
+			if r.sequencer.complete() {
+				return nil
+			}
+			return context.Cause(r.ctx)
+		case <-ctx.Done():
+		}
+	}
+	r.sequencer.lose(in, id, func() {
+		if r.exact {
+			r.abort(fmt.Errorf("%s: lane %s was lost after some of it was written; the next run takes that back", in.name, id))
+		}
+	})
+	return ctx.Err()
+}

@@ -1,0 +1,152 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/status"
+)
+
+// meter holds a run's counts. They change once a batch, not once a record.
+type meter struct {
+	inputs []*input
+
+	mu                          sync.Mutex
+	counts                      status.Pipeline
+	errors                      map[string]status.Errors
+	started, stopped, committed time.Time
+}
+
+func newMeter(r *Run) *meter {
+	m := &meter{inputs: r.inputs, errors: map[string]status.Errors{}, started: time.Now(), committed: time.Now()}
+	m.counts = status.Pipeline{Phase: status.Starting, BudgetLimit: r.config.Memory}
+	for _, in := range r.inputs {
+		m.counts.Sources = append(m.counts.Sources, status.Source{Name: in.name})
+	}
+	for _, s := range r.graph.sinks {
+		m.counts.Sinks = append(m.counts.Sinks, status.Sink{Name: s.name})
+	}
+	return m
+}
+
+func (m *meter) lock() func() {
+	m.mu.Lock()
+	return m.mu.Unlock
+}
+
+func (m *meter) enter(phase status.Phase) {
+	defer m.lock()()
+	if phase != status.Running || m.counts.Phase == status.Starting {
+		m.counts.Phase, m.stopped = phase, time.Now()
+	}
+}
+
+func (m *meter) resumed() {
+	defer m.lock()()
+	m.counts.Resumed = true
+}
+
+func (m *meter) read(in *input, records, filtered int64, bytes int) {
+	defer m.lock()()
+	s := &m.counts.Sources[slices.Index(m.inputs, in)]
+	s.Records += records
+	s.Bytes += int64(bytes)
+	m.counts.Read += records
+	m.counts.Filtered += filtered
+}
+
+func (m *meter) wrote(sink int, records int64, bytes int) {
+	defer m.lock()()
+	m.counts.Sinks[sink].Records += records
+	m.counts.Sinks[sink].Bytes += int64(bytes)
+	m.counts.Written += records
+}
+
+// rejected counts one more record, and returns the total.
+func (m *meter) rejected() int64 {
+	defer m.lock()()
+	m.counts.Rejected++
+	return m.counts.Rejected
+}
+
+func (m *meter) failed(step string, kind fault.Kind) {
+	defer m.lock()()
+	e := m.errors[step]
+	if e.Step = step; kind == fault.Transient {
+		e.Transient++
+	} else {
+		e.BadRecords++
+	}
+	m.errors[step] = e
+}
+
+func (m *meter) checkpointed(committed bool) {
+	defer m.lock()()
+	if m.committed = time.Now(); committed {
+		m.counts.Checkpoints++
+	}
+}
+
+// Status may be called at any time, on any goroutine.
+func (r *Run) Status() status.Pipeline {
+	s, now := r.meter.snapshot()
+	s.BudgetUsed = r.budget.Used()
+	r.sequencer.describe(r.inputs, s.Sources, now)
+	return s
+}
+
+func (m *meter) snapshot() (status.Pipeline, time.Time) {
+	defer m.lock()()
+	s, now := m.counts, time.Now()
+	if s.Phase == status.Stopped {
+		now = m.stopped
+	}
+	s.Sources, s.Sinks = slices.Clone(s.Sources), slices.Clone(s.Sinks)
+	s.Elapsed, s.CheckpointAge = now.Sub(m.started), now.Sub(m.committed)
+	for _, step := range slices.Sorted(maps.Keys(m.errors)) {
+		s.Errors = append(s.Errors, m.errors[step])
+	}
+	return s, now
+}
+
+func (s *sequencer) describe(inputs []*input, sources []status.Source, now time.Time) {
+	defer s.lock()()
+	for i, in := range inputs {
+		sources[i].Listed, sources[i].Gated = in.listed, in.gated
+	}
+	for l := range s.lanes {
+		source := &sources[slices.Index(inputs, l.input)]
+		source.Lanes++
+		source.Lag += l.lag
+		if !l.gatedSince.IsZero() {
+			source.Gated += max(now.Sub(l.gatedSince), 0)
+		}
+		if l.dropped {
+			continue
+		}
+		source.Pending += l.tracker.Gate().Pending()
+		for oldest := range l.tracker.Pending() {
+			source.OldestPending = max(source.OldestPending, now.Sub(oldest.issued))
+			break
+		}
+	}
+}
+
+func (s *sequencer) atHead(l *lane) {
+	defer s.lock()()
+	l.lag = 0
+}
+
+// gated notes that l's gate has closed or opened.
+func (s *sequencer) gated(l *lane, now time.Time, closed bool) {
+	defer s.lock()()
+	if closed {
+		l.gatedSince = now
+	} else {
+		l.input.gated += now.Sub(l.gatedSince)
+		l.gatedSince = time.Time{}
+	}
+}

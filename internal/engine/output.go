@@ -1,0 +1,270 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/engine/checkpoint"
+	"github.com/weir/weir/internal/fault"
+)
+
+// skipsLogged is how many skipped records a run names before it only counts them.
+const skipsLogged = 5
+
+// output serves the sinks until the last barrier or an error.
+func (r *Run) output() error {
+	timer := time.NewTimer(r.interval)
+	defer timer.Stop()
+	for r.ctx.Err() == nil {
+		j, b := r.sequencer.next()
+		switch {
+		case b != nil:
+			if err := r.checkpoint(b, nil); err != nil || b.last {
+				return err
+			}
+			timer.Reset(r.interval)
+			continue
+		case j != nil:
+			if err := r.writeJob(j); err != nil {
+				return err
+			}
+			signal(r.sequencer.changed)
+		}
+		select {
+		case <-timer.C:
+			r.sequencer.tick()
+		case <-r.sequencer.changed:
+		case <-r.ctx.Done():
+		}
+	}
+	return context.Cause(r.ctx)
+}
+
+func (r *Run) writeJob(j *job) error {
+	begun := false
+	for more := true; more; {
+		var p *part
+		select {
+		case p, more = <-j.early:
+		case <-r.ctx.Done():
+			return context.Cause(r.ctx)
+		}
+		if p != nil {
+			begun = true
+			err := r.writePart(j, p)
+			r.budget.Resize(p.memory, 0)
+			if err != nil {
+				return err
+			}
+		}
+	}
+	if j.err != nil {
+		return errors.Join(j.err, r.stopBefore(j, begun))
+	}
+	if err := r.writePart(j, j.last); err != nil {
+		return err
+	}
+	r.meter.read(j.lane.input, 0, 0, j.size)
+	r.sequencer.written()
+	return nil
+}
+
+// stopBefore commits what came before a bad record's batch, so that the next run
+// starts with that batch. If the batch will not be read again, its records up to
+// the bad one are written first.
+func (r *Run) stopBefore(j *job, begun bool) error {
+	bad, ok := j.err.(badRecord) //nolint:errorlint // a fatal error may wrap another pipeline's
+	if !ok {
+		return nil
+	}
+	r.meter.failed(bad.letter.Step, fault.BadRecord)
+	r.stopReading()
+	if !j.lane.input.info.Replayable || r.config.State == nil {
+		if err := r.writePart(j, j.last); err != nil {
+			return err
+		}
+	} else if begun {
+		return nil
+	}
+	return r.checkpoint(r.sequencer.cutShort(), nil)
+}
+
+func (r *Run) writePart(j *job, p *part) error {
+	var busy []int
+	for i, out := range p.outputs {
+		if out.records > 0 {
+			busy = append(busy, i)
+		}
+	}
+	refused := make([][]badRecord, len(p.outputs))
+	err := r.each(busy, func(i int) error {
+		return r.write(r.outlets[i], p.outputs[i].buffer, func(bad badRecord) { refused[i] = append(refused[i], bad) })
+	})
+	if err != nil {
+		return err
+	}
+	r.meter.read(j.lane.input, p.read, p.filtered, 0)
+	for _, i := range busy {
+		r.meter.wrote(i, p.outputs[i].records-int64(len(refused[i])), p.outputs[i].bytes)
+		p.bad = append(p.bad, refused[i]...)
+	}
+	err = r.reject(p.bad)
+	r.recycle(p)
+	return err
+}
+
+func (r *Run) write(o *outlet, b buffer, reject func(badRecord)) error {
+	return o.explain(r.call(r.ctx, o.name, func() error { return b.write(r.ctx, o.name, reject) }))
+}
+
+func (o *outlet) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", o.name, err)
+}
+
+func (r *Run) recycle(p *part) {
+	for i, out := range p.outputs {
+		if out.buffer != nil {
+			out.buffer.Reset()
+			r.outlets[i].free.Put(out.buffer)
+		}
+	}
+	*p = part{memory: p.memory}
+}
+
+// reject applies the error policy to a part's bad records.
+func (r *Run) reject(records []badRecord) error {
+	switch {
+	case len(records) == 0:
+		return nil
+	case !r.tolerant():
+		r.meter.failed(records[0].letter.Step, fault.BadRecord)
+		return records[0]
+	case r.graph.letters != nil:
+		if err := r.writeLetters(records); err != nil {
+			return err
+		}
+	}
+	for _, bad := range records {
+		r.meter.failed(bad.letter.Step, fault.BadRecord)
+		if n := r.meter.rejected(); n <= skipsLogged && r.graph.letters == nil {
+			r.config.Log.Warn(fmt.Sprintf("skipped %v", bad.located()))
+			if n == skipsLogged {
+				r.config.Log.Warn("further bad records are only counted; add a dead_letter to keep them")
+			}
+		}
+	}
+	return nil
+}
+
+type letterOrigin connector.Meta
+
+func (o letterOrigin) Meta() connector.Meta { return connector.Meta(o) }
+
+// writeLetters fails if a letter is refused: there is nowhere else for it to go.
+func (r *Run) writeLetters(records []badRecord) error {
+	o := r.outlets[len(r.outlets)-1]
+	b := o.take().(*typedBuffer[connector.DeadLetter])
+	for _, bad := range records {
+		if err := b.Add(bad.letter, letterOrigin(bad.letter.Meta)); err != nil {
+			return o.explain(fmt.Errorf("%w, for %w", err, bad.located()))
+		}
+	}
+	if _, err := b.Seal(); err != nil {
+		return o.explain(err)
+	}
+	var refused error
+	if err := r.write(o, b, func(bad badRecord) { refused = bad.located() }); err != nil {
+		return err
+	}
+	b.Reset()
+	o.free.Put(b)
+	return refused
+}
+
+// checkpoint commits b together with changes, which may be nil.
+func (r *Run) checkpoint(b *barrier, changes checkpoint.Changes) error {
+	needed := changes != nil || b.last || len(b.marks) > 0
+	if needed {
+		if err := r.commit(b, changes); err != nil {
+			return err
+		}
+	}
+	r.meter.checkpointed(needed)
+	r.sequencer.finish(b)
+	return nil
+}
+
+func (r *Run) commit(b *barrier, changes checkpoint.Changes) error {
+	states := make([][]byte, len(r.outlets))
+	if err := r.eachOutlet(func(i int, o *outlet) (err error) {
+		states[i], err = o.writer.Prepare(r.ctx, b.last)
+		return err
+	}); err != nil {
+		return err
+	}
+	if changes == nil {
+		changes = checkpoint.Changes{}
+	}
+	for i, o := range r.outlets {
+		changes[sinkKey(o.name)] = states[i]
+	}
+	r.sequencer.seal(b, changes)
+	if r.ctx.Err() != nil {
+		return context.Cause(r.ctx)
+	}
+	if err := r.authority.Commit(changes); err != nil {
+		return err
+	}
+	if err := r.eachOutlet(func(i int, o *outlet) error { return o.writer.Finish(r.ctx, states[i]) }); err != nil {
+		return err
+	}
+	for _, m := range b.marks {
+		for _, committed := range m.committed {
+			committed()
+		}
+	}
+	return nil
+}
+
+// eachOutlet makes a call to all sinks side by side, with retries.
+func (r *Run) eachOutlet(call func(int, *outlet) error) error {
+	all := make([]int, len(r.outlets))
+	for i := range all {
+		all[i] = i
+	}
+	return r.each(all, func(i int) error {
+		o := r.outlets[i]
+		return o.explain(r.call(r.ctx, o.name, func() error { return call(i, o) }))
+	})
+}
+
+// each runs calls side by side. The first to fail aborts the run, so that it does
+// not wait for another that is being retried.
+func (r *Run) each(indexes []int, call func(int) error) error {
+	if len(indexes) == 1 {
+		return call(indexes[0])
+	}
+	var calls sync.WaitGroup
+	var first sync.Once
+	var failure error
+	for _, i := range indexes {
+		r.spawn(&calls, func() {
+			if err := call(i); err != nil {
+				first.Do(func() { failure = err })
+				r.abort(err)
+			}
+		})
+	}
+	calls.Wait()
+	if failure == nil {
+		return context.Cause(r.ctx)
+	}
+	return failure
+}

@@ -1,0 +1,214 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/engine/budget"
+	"github.com/weir/weir/internal/engine/checkpoint"
+	"github.com/weir/weir/internal/engine/retry"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/status"
+)
+
+// Config is the settings of a run, with no zero left to mean a default. Package
+// weir documents them.
+type Config struct {
+	Workers, RecordSize, PendingBatches int
+	Memory                              int64
+	CheckpointInterval, DrainTimeout    time.Duration
+	Skip, Fresh, Overwrite, UntilEnd    bool
+	Revision                            string
+	Log                                 *slog.Logger
+	// State is nil if progress is kept nowhere.
+	State checkpoint.Opener
+	// Replay, if set, is read in place of the sources.
+	Replay connector.Source[connector.DeadLetter]
+}
+
+// promptInterval is the longest time between checkpoints when a source cannot be
+// read again: its senders wait for one, and a crash loses what none has covered.
+const promptInterval = 50 * time.Millisecond
+
+// Run is one run of a graph.
+type Run struct {
+	graph     *Graph
+	config    Config
+	batchSize int
+	partSize  int // a worker holds no more results than this for one sink
+	interval  time.Duration
+	exact     bool // some sink must get nothing twice
+
+	ctx         context.Context // done when nothing more may be written or committed
+	abort       context.CancelCauseFunc
+	reading     context.Context
+	stopReading context.CancelFunc
+
+	inputs    []*input
+	outlets   []*outlet
+	authority checkpoint.Authority
+	budget    *budget.Budget
+	sequencer *sequencer
+	meter     *meter
+	jobs      chan *job
+
+	readers, pollers, workers sync.WaitGroup
+}
+
+// NewRun prepares a run of a graph that has passed its Check.
+func NewRun(g *Graph, config Config) *Run {
+	r := &Run{graph: g, config: config, interval: config.CheckpointInterval}
+	// Batches are small enough for a core's cache, and for all workers to hold
+	// their largest results in a quarter of the budget.
+	r.batchSize = int(min(max(config.Memory/int64(32*config.Workers), 4<<10), 256<<10))
+	r.partSize = 8 * r.batchSize
+	r.budget, r.jobs = budget.New(config.Memory), make(chan *job, config.Workers)
+	sources := g.sources
+	if config.Replay != nil {
+		sources = []*source{g.replaySource(config.Replay)}
+	}
+	for _, s := range sources {
+		r.inputs = append(r.inputs, &input{source: s, places: map[string]*place{}})
+		if !s.info.Replayable {
+			r.interval = min(r.interval, promptInterval)
+		}
+	}
+	for _, s := range g.allSinks() {
+		r.outlets = append(r.outlets, &outlet{sink: s})
+		r.exact = r.exact || s.info.ExactlyOnce
+	}
+	r.sequencer = &sequencer{
+		ceiling: config.PendingBatches, readers: len(sources), barriers: barriers{coming: newBarrier()},
+		lanes: map[*lane]struct{}{}, changed: make(chan struct{}, 1),
+		release: func(j *job) {
+			j.cancel()
+			r.budget.Resize(j.share, 0)
+		},
+	}
+	r.meter = newMeter(r)
+	return r
+}
+
+var errDeadline = errors.New("the drain did not end within drain_timeout")
+
+// Do runs until the input ends, or drains when ctx is done. From then, or from a
+// failure, it returns within the drain timeout, even if that leaves a goroutine
+// stuck in a connector or step; nothing is committed after that.
+func (r *Run) Do(ctx context.Context) error {
+	r.ctx, r.abort = context.WithCancelCause(context.WithoutCancel(ctx))
+	r.reading, r.stopReading = context.WithCancel(r.ctx)
+	defer r.meter.enter(status.Stopped)
+	result := make(chan error, 1)
+	go func() {
+		err := errGoexit
+		defer func() { result <- err }()
+		err = fault.Call(r.execute)
+	}()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		r.stopReading()
+	case <-r.reading.Done():
+	}
+	r.meter.enter(status.Draining)
+	timeout := r.config.DrainTimeout
+	grace := min(timeout/10, time.Second)
+	late := fmt.Errorf("%w (%v), and the next run writes what is missing", errDeadline, timeout)
+	for _, stage := range []struct {
+		after time.Duration
+		then  func()
+	}{
+		{timeout / 2, r.sequencer.hurry},
+		{timeout/2 - grace, func() { r.abort(late) }},
+		{grace, func() {}},
+	} {
+		select {
+		case err := <-result:
+			return err
+		case <-time.After(stage.after):
+			stage.then()
+		}
+	}
+	if cause := context.Cause(r.ctx); !errors.Is(cause, context.Canceled) {
+		return cause
+	}
+	return late
+}
+
+func (r *Run) execute() (err error) {
+	var opened []func() error
+	defer func() {
+		r.abort(err)
+		// The first failure is the cause; what failed since did so because of it.
+		// At the deadline, though, err tells what the drain was waiting for.
+		switch cause := context.Cause(r.ctx); {
+		case err == nil || errors.Is(err, cause):
+		case errors.Is(cause, errDeadline):
+			err = fmt.Errorf("%w: %w", cause, err)
+		default:
+			err = cause
+		}
+		r.sequencer.close()
+		r.readers.Wait()
+		r.pollers.Wait()
+		close(r.jobs)
+		r.workers.Wait()
+		for _, closeIt := range slices.Backward(opened) {
+			err = errors.Join(err, fault.Call(closeIt))
+		}
+	}()
+	readers, err := r.start(func(closeIt func() error) { opened = append(opened, closeIt) })
+	if err != nil {
+		return err
+	}
+	r.meter.enter(status.Running)
+	for range r.config.Workers {
+		r.spawn(&r.workers, r.work)
+	}
+	for i, in := range r.inputs {
+		r.spawn(&r.readers, func() {
+			defer r.sequencer.readerEnded()
+			if err := fault.Call(func() error { return readers[i].run(r, in) }); err != nil && r.reading.Err() == nil {
+				r.abort(fmt.Errorf("%s: %w", in.name, err))
+			}
+		})
+	}
+	return r.output()
+}
+
+var errGoexit = errors.New("a step or connector ended its goroutine with runtime.Goexit")
+
+func (r *Run) spawn(group *sync.WaitGroup, f func()) {
+	group.Go(func() {
+		returned := false
+		defer func() {
+			if !returned {
+				r.abort(errGoexit)
+			}
+		}()
+		f()
+		returned = true
+	})
+}
+
+// tolerant reports whether the run goes on past a bad record.
+func (r *Run) tolerant() bool { return r.config.Skip || r.graph.letters != nil }
+
+// call makes a call for the named step, source or sink, with retries.
+func (r *Run) call(ctx context.Context, name string, call func() error) error {
+	return r.retry(ctx, name, fault.Call(call), call)
+}
+
+func (r *Run) retry(ctx context.Context, name string, first error, call func() error) error {
+	return retry.After(ctx, first, func(err error, pause time.Duration) {
+		r.meter.failed(name, fault.Transient)
+		r.config.Log.Warn(fmt.Sprintf("%s: %v; trying again in %v", name, err, pause.Round(10*time.Millisecond)))
+	}, call)
+}

@@ -1,0 +1,292 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/internal/engine/tracker"
+)
+
+// sequencer knows every lane and pending batch. It decides what the sinks get
+// next: a batch whose turn has come, or a barrier. It has no goroutine or clock,
+// and none of its methods waits.
+type sequencer struct {
+	ceiling int
+	release func(*job)    // frees a job's memory
+	changed chan struct{} // next may have something new
+
+	mu      sync.Mutex
+	readers int // sources that may still add lanes
+	lanes   map[*lane]struct{}
+	ready   []*lane // whose head may be written
+	inHand  *job
+	closed  bool
+
+	barriers
+}
+
+// input is a source in one run.
+type input struct {
+	*source
+	places map[string]*place
+	queue  []*lane // queued lanes, until they are written
+	unread []*lane // queued lanes, until they are read
+	listed bool
+	gated  time.Duration
+}
+
+// lane is one epoch of a lane.
+type lane struct {
+	input  *input
+	id     string
+	queued bool
+	start  []byte
+	read   func() error
+
+	ctx     context.Context // done when it should be read no further
+	stop    context.CancelFunc
+	tracker *tracker.Tracker[*job]
+	turn    chan struct{} // closed when its earlier epochs are over
+	passed  chan struct{} // the gate may have opened
+
+	// The rest is guarded by the sequencer.
+	place      *place
+	lag        int64
+	gatedSince time.Time
+	scheduled  bool // it is ready, or its head is in hand
+	ended      bool // it issues no more batches
+	exhausted  bool // it was read to its end
+	dropped    bool // no more of its batches are handed out
+	lost       bool
+	forget     bool
+}
+
+func (l *lane) String() string { return l.input.name + ": lane " + l.id }
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// lock returns the function that unlocks s.
+func (s *sequencer) lock() func() {
+	s.mu.Lock()
+	return s.mu.Unlock
+}
+
+// add registers l, and calls start if no goroutine is about to read it.
+func (s *sequencer) add(l *lane, start func()) {
+	defer s.lock()()
+	if s.closed {
+		l.stop()
+		return
+	}
+	l.tracker, l.turn, l.passed = tracker.New[*job](s.ceiling), make(chan struct{}), make(chan struct{}, 1)
+	l.place = l.input.place(l.id)
+	s.lanes[l] = struct{}{}
+	if l.place.epochs = append(l.place.epochs, l); len(l.place.epochs) == 1 {
+		s.begin(l)
+	}
+	if l.queued {
+		l.input.queue, l.input.unread = append(l.input.queue, l), append(l.input.unread, l)
+	}
+	if !l.queued || len(l.input.unread) == 1 {
+		start()
+	}
+}
+
+func (s *sequencer) begin(l *lane) {
+	if l.place.written == nil && l.start != nil && !l.dropped {
+		s.move(l.place, l.start)
+		s.askBarrier()
+	}
+	close(l.turn)
+}
+
+// listed reports false if in has said so before.
+func (s *sequencer) listed(in *input) bool {
+	defer s.lock()()
+	first := !in.listed
+	in.listed = true
+	return first
+}
+
+func (s *sequencer) readerEnded() {
+	defer s.lock()()
+	s.readers--
+	signal(s.changed)
+}
+
+// ended notes that l is read no further, and returns the lane that was queued behind it.
+func (s *sequencer) ended(l *lane, exhausted bool) *lane {
+	defer s.lock()()
+	l.ended, l.exhausted = true, exhausted
+	l.stop()
+	s.advance(l)
+	if in := l.input; l.queued {
+		if in.unread = in.unread[1:]; len(in.unread) > 0 {
+			return in.unread[0]
+		}
+	}
+	return nil
+}
+
+func (s *sequencer) issue(j *job, lag int64) {
+	defer s.lock()()
+	j.ticket, j.lane.lag = j.lane.tracker.Issue(j), lag
+	if j.lane.dropped {
+		s.dropJob(j)
+	}
+}
+
+// askTurn lets the sinks take j up before its worker is done with it.
+func (s *sequencer) askTurn(j *job) {
+	defer s.lock()()
+	s.ack(j)
+}
+
+func (s *sequencer) processed(j *job) {
+	defer s.lock()()
+	if j.done = true; j.dropped.Load() {
+		s.release(j)
+	} else {
+		s.ack(j)
+	}
+}
+
+func (s *sequencer) ack(j *job) {
+	j.lane.tracker.Ack(j.ticket)
+	s.advance(j.lane)
+}
+
+// advance schedules l if its head may be written, or retires it if it is over.
+func (s *sequencer) advance(l *lane) {
+	for l != nil {
+		_, live := s.lanes[l]
+		if !live || l.scheduled || l.queued && l.input.queue[0] != l || l.place.epochs[0] != l {
+			return
+		}
+		if _, finished := l.tracker.Head(); finished && !l.dropped {
+			l.scheduled, s.ready = true, append(s.ready, l)
+			signal(s.changed)
+			return
+		}
+		if !l.ended || !l.dropped && l.tracker.Gate().Pending() > 0 {
+			return
+		}
+		l = s.retire(l)
+	}
+}
+
+// retire returns the lane that was queued behind l.
+func (s *sequencer) retire(l *lane) *lane {
+	delete(s.lanes, l)
+	signal(s.changed)
+	p, in := l.place, l.input
+	if l.forget && l.exhausted && !l.dropped {
+		s.move(p, nil)
+	}
+	if l.queued {
+		in.queue = in.queue[1:]
+	}
+	if p.epochs = p.epochs[1:]; len(p.epochs) > 0 {
+		s.begin(p.epochs[0])
+		s.advance(p.epochs[0])
+	}
+	if l.queued && len(in.queue) > 0 {
+		return in.queue[0]
+	}
+	return nil
+}
+
+// next returns a job, which must be followed by written, or a barrier, or neither.
+func (s *sequencer) next() (*job, *barrier) {
+	defer s.lock()()
+	if last := s.readers == 0 && len(s.lanes) == 0; last || s.due {
+		return nil, s.cut(last)
+	}
+	if len(s.ready) == 0 {
+		return nil, nil
+	}
+	s.inHand, _ = s.ready[0].tracker.Head()
+	s.ready = s.ready[1:]
+	return s.inHand, nil
+}
+
+// written moves the finished prefix past the job in hand.
+func (s *sequencer) written() {
+	defer s.lock()()
+	j, l := s.inHand, s.inHand.lane
+	if !l.lost {
+		s.pass(j)
+	}
+	s.release(j)
+	l.tracker.Pass()
+	signal(l.passed)
+	s.inHand, l.scheduled = nil, false
+	s.advance(l)
+}
+
+// drop gives up the batches of l that have not reached the sinks.
+func (s *sequencer) drop(l *lane) {
+	if l.dropped {
+		return
+	}
+	l.dropped = true
+	l.stop()
+	for j := range l.tracker.Pending() {
+		if j != s.inHand {
+			s.dropJob(j)
+		}
+	}
+	if i := slices.Index(s.ready, l); i >= 0 {
+		l.scheduled, s.ready = false, slices.Delete(s.ready, i, i+1)
+	}
+}
+
+func (s *sequencer) dropJob(j *job) {
+	j.dropped.Store(true)
+	j.cancel()
+	if j.done {
+		s.release(j)
+	}
+}
+
+// dropAll drops lanes before it advances any, so that none is scheduled in between.
+func (s *sequencer) dropAll(lanes []*lane) {
+	for _, l := range lanes {
+		s.drop(l)
+	}
+	for _, l := range lanes {
+		s.advance(l)
+	}
+}
+
+// hurry drops what the next run can read again, so that a drain ends in time.
+func (s *sequencer) hurry() {
+	defer s.lock()()
+	var lanes []*lane
+	for l := range s.lanes {
+		if l.input.info.Replayable {
+			lanes = append(lanes, l)
+		}
+	}
+	s.dropAll(lanes)
+	s.askBarrier()
+}
+
+// close drops everything, the job in hand too. Only the last barrier may follow.
+func (s *sequencer) close() {
+	defer s.lock()()
+	s.closed = true
+	for l := range s.lanes {
+		s.drop(l)
+	}
+	if s.inHand != nil && !s.inHand.dropped.Load() {
+		s.dropJob(s.inHand)
+	}
+}

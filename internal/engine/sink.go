@@ -1,0 +1,102 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/fault"
+)
+
+// sink is a [connector.Sink] without its record type.
+type sink struct {
+	name string
+	info connector.SinkInfo
+	open func(context.Context, connector.SinkEnv) (writer, error)
+}
+
+type writer interface {
+	Prepare(ctx context.Context, last bool) ([]byte, error)
+	Finish(ctx context.Context, state []byte) error
+	Close() error
+	newBuffer() buffer
+}
+
+type buffer interface {
+	Len() int
+	Seal() (int, error)
+	Reset()
+	write(ctx context.Context, sink string, reject func(badRecord)) error
+}
+
+type typedWriter[T any] struct{ connector.Writer[T] }
+
+func (w typedWriter[T]) newBuffer() buffer { return &typedBuffer[T]{w.NewBuffer()} }
+
+type typedBuffer[T any] struct{ connector.Buffer[T] }
+
+func (b *typedBuffer[T]) write(ctx context.Context, sink string, reject func(badRecord)) error {
+	return b.Write(ctx, func(v T, meta connector.Meta, err error) {
+		reject(badRecord{recordLetter(sink, meta, err, v), err})
+	})
+}
+
+// outlet is a sink in one run.
+type outlet struct {
+	*sink
+	writer  writer
+	free    sync.Pool
+	learned atomic.Bool
+}
+
+func (o *outlet) take() buffer {
+	if b, ok := o.free.Get().(buffer); ok {
+		return b
+	}
+	return o.writer.newBuffer()
+}
+
+func newSink[T any](name string, to connector.Sink[T]) *sink {
+	return &sink{name, to.Info(), func(ctx context.Context, env connector.SinkEnv) (writer, error) {
+		opened, err := to.Open(ctx, env)
+		return typedWriter[T]{opened}, err
+	}}
+}
+
+// AddSink sends the records of in to a sink.
+func AddSink[T any](g *Graph, in *Stream[T], name string, to connector.Sink[T]) {
+	index := len(g.sinks)
+	g.sinks = append(g.sinks, newSink(name, to))
+	AddStep(g, in, name, func(w *Worker) func(T) error {
+		o := w.run.outlets[index]
+		learning := o.info.Learns
+		return func(v T) error {
+			if learning = learning && !o.learned.Load(); learning && !w.hand(nil) {
+				return fault.Mark(w.job.ctx.Err(), fault.Fatal)
+			}
+			out := &w.part.outputs[index]
+			if out.buffer == nil {
+				out.buffer = o.take()
+			}
+			b := out.buffer.(*typedBuffer[T])
+			if err := b.Add(v, w); err != nil {
+				return err
+			}
+			if learning {
+				o.learned.Store(true)
+			}
+			out.records++
+			w.tally.kept++
+			if b.Len() > w.run.partSize {
+				w.flush()
+			}
+			return nil
+		}
+	})
+}
+
+// SetDeadLetters makes to the sink for bad records.
+func (g *Graph) SetDeadLetters(name string, to connector.Sink[connector.DeadLetter]) {
+	g.letters = newSink(name, to)
+}

@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/engine/checkpoint"
+)
+
+// manifest is what the state knows of the pipeline that saved it.
+type manifest struct {
+	Revision string `json:"revision"`
+	// Sources and Sinks hold descriptions by name.
+	Sources map[string]string `json:"sources"`
+	Sinks   map[string]string `json:"sinks"`
+}
+
+var manifestKey = checkpoint.Key{Kind: checkpoint.Pipeline, Name: "manifest"}
+
+func sinkKey(name string) checkpoint.Key {
+	return checkpoint.Key{Kind: checkpoint.Sink, Node: name, Name: "prepared"}
+}
+
+// start restores the last checkpoint, opens everything, and commits a checkpoint
+// that claims the outputs. Until that one, nothing saved has changed.
+func (r *Run) start(own func(closeIt func() error)) ([]reader, error) {
+	open := r.config.State
+	if open == nil {
+		open = checkpoint.InMemory()
+	}
+	var err error
+	if r.authority, err = open(r.ctx); err != nil {
+		return nil, err
+	}
+	own(r.authority.Close)
+	restored, err := r.authority.Restore()
+	if err != nil {
+		return nil, err
+	}
+	saved, err := r.adopt(restored)
+	if err != nil {
+		return nil, err
+	}
+	readers := make([]reader, len(r.inputs))
+	for i, in := range r.inputs {
+		env := r.sourceEnv(in, saved)
+		if err := r.call(r.reading, in.name, func() (err error) {
+			readers[i], err = in.open(r.ctx, env)
+			return err
+		}); err != nil {
+			return nil, err
+		}
+		own(readers[i].Close)
+	}
+	for _, o := range r.outlets {
+		env := connector.SinkEnv{
+			Saved: saved[sinkKey(o.name)], Fresh: r.config.Fresh, Overwrite: r.config.Overwrite,
+			DeadLetters: o.sink == r.graph.letters, Log: r.config.Log,
+		}
+		if err := r.call(r.reading, o.name, func() (err error) {
+			o.writer, err = o.open(r.ctx, env)
+			return err
+		}); err != nil {
+			return nil, o.explain(err)
+		}
+		own(o.writer.Close)
+	}
+	if r.config.Fresh {
+		saved = map[checkpoint.Key][]byte{manifestKey: saved[manifestKey]}
+	}
+	if err := r.eachOutlet(func(_ int, o *outlet) error {
+		if state := saved[sinkKey(o.name)]; state != nil {
+			return o.writer.Finish(r.ctx, state)
+		}
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	return readers, r.checkpoint(newBarrier(), checkpoint.Difference(restored, saved))
+}
+
+func (r *Run) sourceEnv(in *input, saved map[checkpoint.Key][]byte) connector.SourceEnv {
+	env := connector.SourceEnv{
+		BatchSize: r.batchSize, RecordSize: r.config.RecordSize, UntilEnd: r.config.UntilEnd,
+		Saved: map[string][]byte{}, Log: r.config.Log,
+	}
+	for key, position := range saved {
+		if key == laneKey(in.name, key.ID) && !r.config.Fresh {
+			p := in.place(key.ID)
+			p.written, p.saved, env.Saved[key.ID] = position, position, position
+			r.meter.resumed()
+		}
+	}
+	if r.config.Replay != nil {
+		env.UntilEnd = true // what fails again may be added to the very letters that it reads
+		return env
+	}
+	for _, o := range r.outlets {
+		if o.info.Path != "" {
+			env.Outputs = append(env.Outputs, o.info.Path)
+		}
+	}
+	return env
+}
+
+// adopt returns the restored state as this pipeline sees it.
+func (r *Run) adopt(restored map[checkpoint.Key][]byte) (map[checkpoint.Key][]byte, error) {
+	now := manifest{r.config.Revision, map[string]string{}, map[string]string{}}
+	for _, s := range r.graph.sources {
+		now.Sources[s.name] = s.info.Description
+	}
+	for _, o := range r.outlets {
+		now.Sinks[o.name] = o.info.Description
+	}
+	var last manifest
+	if text := restored[manifestKey]; text != nil {
+		if err := json.Unmarshal(text, &last); err != nil {
+			return nil, fmt.Errorf("the saved state is damaged: %w", err)
+		}
+		if last.Revision != now.Revision && !r.config.Fresh && r.config.Replay == nil {
+			r.config.Log.Warn("the steps have changed since the last run, and only new input goes through them; use --fresh to start over")
+		}
+	}
+	if r.config.Replay != nil {
+		now.Revision = last.Revision // the next ordinary run is still to be told
+	}
+	saved := maps.Clone(restored)
+	rename(saved, checkpoint.Lane, last.Sources, now.Sources)
+	rename(saved, checkpoint.Sink, last.Sinks, now.Sinks)
+	var err error
+	saved[manifestKey], err = json.Marshal(now)
+	return saved, err
+}
+
+// rename lets a source or sink keep its state when only its name has changed.
+func rename(saved map[checkpoint.Key][]byte, kind checkpoint.Kind, last, now map[string]string) {
+	names := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(now)) {
+		for _, old := range slices.Sorted(maps.Keys(last)) {
+			if last[name] != now[name] && last[old] == now[name] && now[old] != last[old] && names[old] == "" {
+				names[old] = name
+				break
+			}
+		}
+	}
+	moved := map[checkpoint.Key][]byte{}
+	for key, value := range saved {
+		if name, renamed := names[key.Node]; renamed && key.Kind == kind {
+			delete(saved, key)
+			key.Node = name
+			moved[key] = value
+		}
+	}
+	maps.Copy(saved, moved)
+}

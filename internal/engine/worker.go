@@ -1,0 +1,173 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/engine/tracker"
+	"github.com/weir/weir/internal/fault"
+)
+
+// job is a batch on its way from its lane to the sinks.
+type job struct {
+	lane      *lane
+	ticket    *tracker.Ticket[*job]
+	issued    time.Time
+	position  []byte
+	committed func()
+	size      int
+	share     int // of the budget
+
+	records interface {
+		connector.Origin
+		Close()
+	}
+	process func(*Worker)
+
+	// A job that is dropped will not be written.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	dropped atomic.Bool
+
+	// The results. early is closed when the worker has set last and err.
+	early chan *part
+	last  *part
+	err   error
+	done  bool // guarded by the sequencer
+}
+
+// part is the results of a batch or, if they are too many to hold at once, of
+// some of it.
+type part struct {
+	outputs        []output // by sink
+	bad            []badRecord
+	badSize        int
+	read, filtered int64
+	memory         int
+}
+
+type output struct {
+	buffer  buffer
+	records int64
+	bytes   int
+}
+
+// tally counts what became of records: kept ones went to a sink or were bad.
+type tally struct{ kept, filtered int64 }
+
+// Worker runs the steps over one batch at a time. It has its own instance of
+// each, fused into one chain of calls.
+type Worker struct {
+	run   *Run
+	chain map[any]any
+
+	job      *job
+	part     *part
+	tally    tally
+	replayed *connector.Meta
+	err      error // ends the job, and the run
+}
+
+// Meta tells where the record in hand came from.
+func (w *Worker) Meta() connector.Meta {
+	if w.replayed != nil {
+		return *w.replayed
+	}
+	meta := w.job.records.Meta()
+	meta.Source, meta.Lane = w.job.lane.input.name, w.job.lane.id
+	return meta
+}
+
+func (r *Run) work() {
+	w := &Worker{run: r, chain: map[any]any{}}
+	for j := range r.jobs {
+		w.job, w.part, w.tally, w.err = j, r.newPart(), tally{}, nil
+		if j.records != nil {
+			if err := fault.Call(w.process); err != nil {
+				j.err = fmt.Errorf("%s: %w", j.lane, err)
+			} else {
+				j.err = w.err
+			}
+		}
+		// What a sink keeps of a record is not always known, so the input's share is the least.
+		share := max(j.share, w.part.memory)
+		r.budget.Resize(j.share, share)
+		j.last, j.share = w.part, share
+		close(j.early)
+		r.sequencer.processed(j)
+	}
+}
+
+func (w *Worker) process() error {
+	defer w.job.records.Close()
+	// Steps catch their own panics. After one in decoding, the batch cannot go on.
+	if err := fault.Call(func() error { w.job.process(w); return nil }); err != nil {
+		w.err = fmt.Errorf("%s: %w", w.Meta().Position(), err)
+	}
+	w.part.filtered = w.tally.filtered
+	return w.seal()
+}
+
+func (r *Run) newPart() *part { return &part{outputs: make([]output, len(r.graph.sinks))} }
+
+func (w *Worker) seal() error {
+	w.part.memory = w.part.badSize
+	for i := range w.part.outputs {
+		if out := &w.part.outputs[i]; out.buffer != nil {
+			out.bytes = out.buffer.Len()
+			memory, err := out.buffer.Seal()
+			if err != nil {
+				return fmt.Errorf("%s: %w", w.run.outlets[i].name, err)
+			}
+			w.part.memory += memory
+		}
+	}
+	return nil
+}
+
+// hand waits for the batch's turn at the sinks and gives them p, which may be
+// nil. It reports false if the job is dropped first.
+func (w *Worker) hand(p *part) bool {
+	w.run.sequencer.askTurn(w.job)
+	select {
+	case w.job.early <- p:
+		return true
+	case <-w.job.ctx.Done():
+		return false
+	}
+}
+
+// flush hands over the results so far, so that a batch may yield any number.
+func (w *Worker) flush() {
+	if w.err = fault.Call(w.seal); w.err != nil {
+		return
+	}
+	p := w.part
+	w.part = w.run.newPart()
+	w.run.budget.Resize(0, p.memory)
+	if !w.hand(p) {
+		w.run.budget.Resize(p.memory, 0)
+		w.err = w.job.ctx.Err()
+	}
+}
+
+// fail applies the error policy to the record in hand.
+func (w *Worker) fail(letter connector.DeadLetter, err error) {
+	bad := badRecord{letter, err}
+	w.tally.kept++
+	switch {
+	case w.err != nil:
+	case fault.KindOf(err, fault.BadRecord) == fault.Fatal:
+		w.err = bad.located()
+	case !w.run.tolerant():
+		w.err = bad
+	default:
+		w.part.bad = append(w.part.bad, bad)
+		if w.part.badSize += bad.size(); w.part.badSize > w.run.partSize {
+			w.flush()
+		}
+	}
+}

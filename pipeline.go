@@ -1,0 +1,135 @@
+// Package weir builds and runs stream pipelines.
+//
+// Make a [Pipeline] with [New], give it sources with [From], steps such as [Map]
+// and [Filter], and sinks with [To]; then call [Pipeline.Run]. A run that is
+// stopped or killed is taken up by the next one where its last checkpoint left it.
+//
+// Steps run on all cores at once, so their functions must be safe for concurrent
+// use. Each lane's records still reach the sinks in their order. An error or a
+// panic in a step makes its record a bad one, unless [connector.Transient] or
+// [connector.Fatal] marks the error.
+package weir
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/status"
+)
+
+// Pipeline is a graph of sources, steps and sinks, and the settings for running
+// it. A zero setting means its default. Change neither while it runs.
+type Pipeline struct {
+	// State is where progress is kept. The default is the directory .weir/NAME in
+	// Dir or, for a pipeline that only prints, nowhere.
+	State State
+	// Dir is where the default state directory goes.
+	Dir string
+	// Delivery is the guarantee that all sinks must give, or else the pipeline is
+	// refused. By default each gives the best that it can.
+	Delivery Delivery
+	// SkipBadRecords makes a pipeline without [DeadLetters] count bad records and
+	// go on. By default the first one stops the run.
+	SkipBadRecords bool
+
+	// CheckpointInterval is the time between checkpoints: by default 1 s, and at
+	// most 50 ms if a source cannot be replayed.
+	CheckpointInterval time.Duration
+	// DrainTimeout is how long a run may take to stop: by default 25 s.
+	DrainTimeout time.Duration
+
+	// Workers is how many batches go through the steps at once: by default one
+	// for each core.
+	Workers int
+	// Memory is the budget in bytes for all that is in flight: by default 256 MiB.
+	Memory int64
+	// RecordSize is the size in bytes past which a record is bad: by default 16 MiB.
+	RecordSize int
+	// PendingBatches is how many batches a lane may have in flight: by default 1,024.
+	PendingBatches int
+
+	// Fresh forgets saved progress and replaces the pipeline's own output files.
+	Fresh bool
+	// Overwrite permits replacing files that the pipeline did not write.
+	Overwrite bool
+	// UntilEnd makes live sources end at their present end.
+	UntilEnd bool
+	// Revision identifies the steps. A run warns if the last one had another.
+	Revision string
+	// Log gets warnings. The default is [slog.Default].
+	Log *slog.Logger
+
+	name    string
+	graph   engine.Graph
+	sources []sourceNode
+	sinks   []sinkNode
+	letters *sinkNode
+	names   map[scopedName]bool
+	err     error // the first mistake in building
+	latest  atomic.Pointer[engine.Run]
+}
+
+// New returns an empty pipeline. The name is that of its default state directory.
+func New(name string) *Pipeline { return &Pipeline{name: name, names: map[scopedName]bool{}} }
+
+// Run runs the pipeline from its last checkpoint until its sources end or ctx is
+// done. In that case it drains: it stops reading, writes what is in flight and
+// commits. It returns nil if it ended or drained cleanly.
+func (p *Pipeline) Run(ctx context.Context) error { return p.run(ctx, nil) }
+
+// Replay is like Run, but reads dead letters and feeds each in at the step that
+// failed, as the JSON that it holds. The sources' positions are left alone, and
+// letters that an earlier Replay has read are not read again.
+func (p *Pipeline) Replay(ctx context.Context, letters connector.Source[connector.DeadLetter]) error {
+	if p.Fresh {
+		return errors.New("a replay adds to the output of earlier runs, so it cannot be fresh")
+	}
+	return p.run(ctx, letters)
+}
+
+func (p *Pipeline) run(ctx context.Context, letters connector.Source[connector.DeadLetter]) error {
+	if _, err := p.Plan(); err != nil {
+		return err
+	}
+	run := engine.NewRun(&p.graph, engine.Config{
+		Workers:            cmp.Or(p.Workers, runtime.GOMAXPROCS(0)),
+		Memory:             cmp.Or(p.Memory, 256<<20),
+		RecordSize:         cmp.Or(p.RecordSize, 16<<20),
+		PendingBatches:     cmp.Or(p.PendingBatches, 1024),
+		CheckpointInterval: cmp.Or(p.CheckpointInterval, time.Second),
+		DrainTimeout:       cmp.Or(p.DrainTimeout, 25*time.Second),
+		Skip:               p.SkipBadRecords,
+		Fresh:              p.Fresh,
+		Overwrite:          p.Overwrite,
+		UntilEnd:           p.UntilEnd,
+		Revision:           p.Revision,
+		Log:                cmp.Or(p.Log, slog.Default()),
+		State:              p.state().open,
+		Replay:             letters,
+	})
+	p.latest.Store(run)
+	return run.Do(ctx)
+}
+
+// Status describes the run under way, or else the last one. It may be called on
+// any goroutine.
+func (p *Pipeline) Status() status.Pipeline {
+	if run := p.latest.Load(); run != nil {
+		return run.Status()
+	}
+	return status.Pipeline{Phase: status.Starting}
+}
+
+func (p *Pipeline) refuse(format string, args ...any) {
+	if p.err == nil {
+		p.err = fmt.Errorf(format, args...)
+	}
+}

@@ -1,0 +1,100 @@
+package weir
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/engine/checkpoint"
+)
+
+// State is a place to keep a pipeline's progress.
+type State struct {
+	description string
+	open        checkpoint.Opener
+}
+
+// StateDir keeps progress in a directory, which one run uses at a time.
+func StateDir(path string) State { return State{path, checkpoint.InDir(path)} }
+
+// StateInMemory keeps progress for as long as the result is in use.
+func StateInMemory() State { return State{"memory", checkpoint.InMemory()} }
+
+func (p *Pipeline) state() State {
+	keeps := func(s sinkNode) bool { return !s.Ephemeral }
+	if p.State.open == nil && (slices.ContainsFunc(p.sinks, keeps) || p.letters != nil && keeps(*p.letters)) {
+		return StateDir(filepath.Join(p.Dir, ".weir", p.name))
+	}
+	return p.State
+}
+
+// Delivery is how often a record's results reach a sink when runs are cut short.
+type Delivery string
+
+// The guarantees.
+const (
+	AtLeastOnce Delivery = "at_least_once"
+	ExactlyOnce Delivery = "exactly_once"
+)
+
+type sourceNode struct {
+	name string
+	connector.SourceInfo
+}
+
+type sinkNode struct {
+	name string
+	connector.SinkInfo
+}
+
+// Plan is what a run of a pipeline would promise.
+type Plan struct {
+	// Progress names where progress is kept, or is "" for nowhere.
+	Progress string
+	// Delivery holds each sink's guarantee, by its name.
+	Delivery map[string]Delivery
+}
+
+// Plan checks the pipeline, as Run does first. It opens and writes nothing.
+func (p *Pipeline) Plan() (Plan, error) {
+	switch {
+	case p.err != nil:
+		return Plan{}, p.err
+	case p.name != filepath.Base(p.name) || !filepath.IsLocal(p.name) || p.name == ".":
+		return Plan{}, fmt.Errorf("the pipeline's name %q must be one that a folder can have", p.name)
+	case min(p.Workers, p.RecordSize, p.PendingBatches) < 0 || p.Memory < 0 || min(p.CheckpointInterval, p.DrainTimeout) < 0:
+		return Plan{}, errors.New("a count, size or time in the pipeline's settings is negative")
+	case !slices.Contains([]Delivery{"", AtLeastOnce, ExactlyOnce}, p.Delivery):
+		return Plan{}, fmt.Errorf("unknown delivery %q", p.Delivery)
+	}
+	if err := p.graph.Check(); err != nil {
+		return Plan{}, err
+	}
+	plan := Plan{Progress: p.state().description, Delivery: map[string]Delivery{}}
+	for _, sink := range p.sinks {
+		switch obstacle := p.obstacle(sink); {
+		case obstacle != "" && p.Delivery == ExactlyOnce:
+			return Plan{}, fmt.Errorf("delivery cannot be exactly_once: %s; use at_least_once", obstacle)
+		case obstacle != "" || p.Delivery == AtLeastOnce:
+			plan.Delivery[sink.name] = AtLeastOnce
+		default:
+			plan.Delivery[sink.name] = ExactlyOnce
+		}
+	}
+	return plan, nil
+}
+
+// obstacle returns why sink cannot get each record exactly once, or "".
+func (p *Pipeline) obstacle(sink sinkNode) string {
+	for _, source := range p.sources {
+		if !source.Replayable {
+			return source.Description + " cannot be read again after a crash"
+		}
+	}
+	if !sink.ExactlyOnce {
+		return sink.Description + " cannot take back what it got before a crash"
+	}
+	return ""
+}

@@ -1,0 +1,71 @@
+// Package status describes a pipeline's run at one moment. Counts start at zero
+// with each run, and take a record in when its batch reaches the sinks.
+package status
+
+import "time"
+
+// Phase is how far a run has come.
+type Phase string
+
+// The phases of a run, in order.
+const (
+	Starting Phase = "starting"
+	Running  Phase = "running"
+	Draining Phase = "draining"
+	Stopped  Phase = "stopped"
+)
+
+// Pipeline is the status of a run.
+type Pipeline struct {
+	Phase   Phase
+	Elapsed time.Duration
+	// Resumed says that the run took up positions that an earlier one saved.
+	Resumed bool
+
+	// Read counts the sources' records, good or bad. Written counts a record once
+	// for each sink that took it, and Filtered once if no sink was to get it.
+	// Rejected counts bad records that were dead-lettered or skipped.
+	Read, Written, Filtered, Rejected int64
+
+	Sources []Source
+	Sinks   []Sink
+	// Errors has an entry for each step, source and sink that had any.
+	Errors []Errors
+
+	BudgetUsed, BudgetLimit int64
+	Checkpoints             int64
+	// CheckpointAge is the time since all that was written was last known to be
+	// committed.
+	CheckpointAge time.Duration
+}
+
+// Source is the status of one source.
+type Source struct {
+	Name string
+	// Listed says that the source has announced the lanes that it had at the start.
+	Listed         bool
+	Records, Bytes int64
+	// Lag is how far the source's lanes are from their heads, in its own unit:
+	// bytes for files.
+	Lag int64
+	// Lanes counts those that are being read or wait for their turn.
+	Lanes int
+	// Pending counts the batches that were polled and are not yet written, and
+	// OldestPending is the age of the oldest.
+	Pending       int
+	OldestPending time.Duration
+	// Gated is the time that lanes have spent at the ceiling of pending batches.
+	Gated time.Duration
+}
+
+// Sink is the status of one sink.
+type Sink struct {
+	Name           string
+	Records, Bytes int64
+}
+
+// Errors counts what went wrong at one step.
+type Errors struct {
+	Step                  string
+	BadRecords, Transient int64
+}

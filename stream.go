@@ -1,0 +1,168 @@
+package weir
+
+import (
+	"fmt"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/keep"
+)
+
+// Stream is the records at one point of a pipeline. Any number of steps and sinks
+// may take it. They all get the same values, so none may change what a value
+// points to.
+type Stream[T any] struct {
+	pipeline *Pipeline
+	node     *engine.Stream[T]
+}
+
+func newStream[T any](p *Pipeline) Stream[T] { return Stream[T]{p, new(engine.Stream[T])} }
+
+// Option adjusts a source, step or sink.
+type Option func(*options)
+
+type options struct{ name string }
+
+// Name names a source, step or sink in errors, dead letters, metrics and saved
+// state. The default is its kind, numbered from the second on: "map", "map#2".
+func Name(name string) Option { return func(o *options) { o.name = name } }
+
+// scopedName keeps the names of sources apart from those of steps and sinks.
+type scopedName struct {
+	source bool
+	name   string
+}
+
+func (p *Pipeline) claim(kind string, opts []Option) string {
+	var o options
+	for _, apply := range opts {
+		apply(&o)
+	}
+	key := scopedName{kind == "source", o.name}
+	if o.name == "" {
+		key.name = kind
+		for n := 2; p.names[key]; n++ {
+			key.name = fmt.Sprintf("%s#%d", kind, n)
+		}
+	}
+	if p.names[key] || key == (scopedName{name: engine.DecodeStep}) {
+		p.refuse("the name %q is taken; give each step and sink its own", key.name)
+	}
+	p.names[key] = true
+	return key.name
+}
+
+// From adds a source to p.
+func From[T any](p *Pipeline, source connector.Source[T], opts ...Option) Stream[T] {
+	name := p.claim("source", opts)
+	p.sources = append(p.sources, sourceNode{name, source.Info()})
+	return Stream[T]{p, engine.AddSource(&p.graph, name, source)}
+}
+
+// To writes the records of in to a sink.
+func To[T any](in Stream[T], sink connector.Sink[T], opts ...Option) {
+	p := in.pipeline
+	name := p.claim("sink", opts)
+	p.sinks = append(p.sinks, sinkNode{name, sink.Info()})
+	engine.AddSink(&p.graph, in.node, name, sink)
+}
+
+// DeadLetters makes p write its bad records to a sink, and go on.
+func DeadLetters(p *Pipeline, sink connector.Sink[connector.DeadLetter]) {
+	p.letters = &sinkNode{p.claim("sink", []Option{Name("dead_letter")}), sink.Info()}
+	p.graph.SetDeadLetters(p.letters.name, sink)
+}
+
+// Map replaces each record by f's result.
+func Map[In, Out any](in Stream[In], f func(In) (Out, error), opts ...Option) Stream[Out] {
+	kept := keep.Func[In]()
+	return apply(in, "map", opts, func(_ connector.Origin, emit func(Out)) func(In) error {
+		return func(v In) error {
+			out, err := f(kept(v))
+			if err == nil {
+				emit(out)
+			}
+			return err
+		}
+	})
+}
+
+// FlatMap replaces each record by f's results.
+func FlatMap[In, Out any](in Stream[In], f func(In) ([]Out, error), opts ...Option) Stream[Out] {
+	kept := keep.Func[In]()
+	return apply(in, "flat_map", opts, func(_ connector.Origin, emit func(Out)) func(In) error {
+		return func(v In) error {
+			results, err := f(kept(v))
+			if err != nil {
+				return err
+			}
+			for _, out := range results {
+				emit(out)
+			}
+			return nil
+		}
+	})
+}
+
+// Filter keeps the records that match.
+func Filter[T any](in Stream[T], match func(T) bool, opts ...Option) Stream[T] {
+	matching, _ := branch(in, "filter", opts, match)
+	return matching
+}
+
+// Branch divides a stream into the records that match and the rest.
+func Branch[T any](in Stream[T], match func(T) bool, opts ...Option) (matching, rest Stream[T]) {
+	return branch(in, "branch", opts, match)
+}
+
+func branch[T any](in Stream[T], kind string, opts []Option, match func(T) bool) (matching, rest Stream[T]) {
+	p, kept := in.pipeline, keep.Func[T]()
+	matching, rest = newStream[T](p), newStream[T](p)
+	engine.AddStep(&p.graph, in.node, p.claim(kind, opts), func(w *engine.Worker) func(T) error {
+		yes, no := matching.node.Emitter(w), rest.node.Emitter(w)
+		return func(v T) error {
+			if match(kept(v)) {
+				yes(v)
+			} else {
+				no(v)
+			}
+			return nil
+		}
+	})
+	return matching, rest
+}
+
+// Merge returns the records of several streams of one pipeline. Each lane keeps
+// its order; lanes have none among them.
+func Merge[T any](first Stream[T], others ...Stream[T]) Stream[T] {
+	out := newStream[T](first.pipeline)
+	first.node.Feed(out.node)
+	for _, in := range others {
+		if in.pipeline == first.pipeline {
+			in.node.Feed(out.node)
+		} else {
+			first.pipeline.refuse("Merge was given a stream of another pipeline")
+		}
+	}
+	return out
+}
+
+// Apply is the step that the others are made of, for work that needs scratch
+// space, must not allocate, or asks where a record came from.
+//
+// Each worker calls build once, and then the function that it returned for each
+// record. That may call emit any number of times or, if it has not yet, fail. The
+// record may borrow memory until the function returns, and what it emits may do
+// so until emit returns.
+func Apply[In, Out any](in Stream[In], build func(from connector.Origin, emit func(Out)) func(In) error, opts ...Option) Stream[Out] {
+	return apply(in, "apply", opts, build)
+}
+
+func apply[In, Out any](in Stream[In], kind string, opts []Option, build func(connector.Origin, func(Out)) func(In) error) Stream[Out] {
+	p := in.pipeline
+	out := newStream[Out](p)
+	engine.AddStep(&p.graph, in.node, p.claim(kind, opts), func(w *engine.Worker) func(In) error {
+		return build(w, out.node.Emitter(w))
+	})
+	return out
+}
