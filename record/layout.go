@@ -159,7 +159,11 @@ func (p *Parser) newLayout(gaps, quoted []string) *layout {
 			g.head[i/8] |= uint64(g.text[i]) << (i % 8 * 8)
 			g.mask[i/8] |= 0xff << (i % 8 * 8)
 		}
-		l.loose = l.loose || len(g.text) > len(q)+2 || strings.Contains(q, `\`)
+		// A name must be as loose here as it is to skip, or how a value is written
+		// would depend on whether an earlier one was looked into.
+		var skipper Parser
+		skipper.skipString(q, 0)
+		l.loose = l.loose || len(g.text) > len(q)+2 || skipper.loose
 		name := strings.Clone(p.unquote(q))
 		if _, repeated := slots[name]; !repeated {
 			slots[name], names = len(names), append(names, name)
