@@ -68,10 +68,11 @@ func (r *cellReader) kind(s string) kind {
 func (r *cellReader) value(s string, k kind) (record.Value, bool) {
 	switch k {
 	case integer:
-		v, ok := record.Number(s)
-		return v, ok && v.Kind() != record.KindFloat
+		digits, spelled := r.respell(s)
+		v, ok := record.Number(digits)
+		return v, spelled && ok && v.Kind() != record.KindFloat
 	case double:
-		if digits, ok := r.withPoint(s); ok {
+		if digits, ok := r.respell(s); ok {
 			if v, ok := record.FloatNumber(digits); ok {
 				return v, true
 			}
@@ -88,27 +89,45 @@ var notFinite = map[string]float64{
 	"NaN": math.NaN(), "Infinity": math.Inf(1), "-Infinity": math.Inf(-1), "inf": math.Inf(1), "-inf": math.Inf(-1),
 }
 
-// withPoint respells a number as JSON has it: with a point, and a digit before
-// that. Beside decimal commas a point may group thousands, so it is refused.
-func (r *cellReader) withPoint(s string) (string, bool) {
+// respell returns a number as JSON has it: with a decimal point, a digit before
+// that, and no grouping. Beside decimal commas a point can only group thousands,
+// so it reports false for any other.
+func (r *cellReader) respell(s string) (string, bool) {
 	unsigned := strings.TrimPrefix(s, "-")
-	point := -1
+	mark := byte('.')
 	switch {
-	case r.decimalComma && strings.Contains(s, "."):
+	case !r.decimalComma && !strings.HasPrefix(unsigned, "."):
+		return s, true
+	case r.decimalComma && !wellGrouped(unsigned):
 		return s, false
 	case r.decimalComma:
-		point = strings.IndexByte(unsigned, ',')
-	case strings.HasPrefix(unsigned, "."):
-		point = 0
-	}
-	if point < 0 {
-		return s, true
+		mark = ','
 	}
 	start := len(r.scratch)
-	r.scratch = append(r.scratch, s[:len(s)-len(unsigned)+point]...)
-	if point == 0 {
-		r.scratch = append(r.scratch, '0')
+	r.scratch = append(r.scratch, s[:len(s)-len(unsigned)]...)
+	for i, c := range []byte(unsigned) {
+		switch {
+		case c == mark && i == 0:
+			r.scratch = append(r.scratch, '0', '.')
+		case c == mark:
+			r.scratch = append(r.scratch, '.')
+		case c != '.':
+			r.scratch = append(r.scratch, c)
+		}
 	}
-	r.scratch = append(append(r.scratch, '.'), unsigned[point+1:]...)
 	return r.keep(start), true
+}
+
+// wellGrouped reports whether any points in s stand as they do in 1.234.567,89.
+func wellGrouped(s string) bool {
+	if !strings.Contains(s, ".") {
+		return true
+	}
+	whole, fraction, _ := strings.Cut(s, ",")
+	for i, c := range []byte(whole) {
+		if (len(whole)-i)%4 == 0 && (c != '.' || i == 0) || (len(whole)-i)%4 != 0 && c-'0' > 9 {
+			return false
+		}
+	}
+	return !strings.HasPrefix(whole, "0") && !strings.Contains(fraction, ".")
 }

@@ -86,8 +86,8 @@ func (d *decoder) cast(i int, s string) (record.Value, error) {
 	name, to := d.table.Names[i], d.table.columns[i].cast
 	if isNumber(to.Kind()) {
 		var ok bool
-		if s, ok = d.cells.withPoint(s); !ok {
-			return record.Value{}, fmt.Errorf("column %q: %.60q has a point, but the file has decimal commas; make it text in types, or set decimal_comma: false", name, s)
+		if s, ok = d.cells.respell(s); !ok {
+			return record.Value{}, fmt.Errorf("column %q: %.60q has a decimal point, but the file has decimal commas; make it text in types, or set decimal_comma: false", name, s)
 		}
 	}
 	v, err := to.FromText(s)

@@ -74,11 +74,11 @@ func (s sample) titleRows() int {
 	most := 0
 	for _, r := range s {
 		if len(r.cells) == width {
-			most = max(most, filled(r.cells))
+			most = max(most, inUse(r))
 		}
 	}
 	// A spreadsheet pads a title with empty cells to the width of the table.
-	n := slices.IndexFunc(s, func(r row) bool { return len(r.cells) == width && filled(r.cells) > max(1, most/2) })
+	n := slices.IndexFunc(s, func(r row) bool { return len(r.cells) == width && inUse(r) > max(1, most/2) })
 	switch {
 	case n <= 0:
 		return 0
@@ -87,6 +87,15 @@ func (s sample) titleRows() int {
 	default:
 		return 0
 	}
+}
+
+func inUse(r row) (cells int) {
+	for _, c := range r.cells {
+		if len(c.text) > 0 {
+			cells++
+		}
+	}
+	return cells
 }
 
 func hasNumber(r row) bool {

@@ -9,7 +9,7 @@ import (
 // evidence is what the head says about one column.
 type evidence struct {
 	point, comma kind   // with either decimal mark
-	example      string // a number with a comma
+	example      string // a number with a comma, or else with a point
 	plain        bool   // the example's comma cannot group thousands
 }
 
@@ -64,6 +64,8 @@ func (e *evidence) add(s string, point, comma *cellReader) {
 	e.comma = e.comma.with(comma.kind(s))
 	if whole, fraction, ok := strings.Cut(strings.TrimPrefix(s, "-"), ","); ok && !e.plain {
 		e.example, e.plain = strings.Clone(s), len(fraction) != 3 || len(whole) > 3 || whole == "0"
+	} else if e.example == "" && strings.Contains(s, ".") {
+		e.example = strings.Clone(s)
 	}
 }
 
@@ -80,19 +82,32 @@ func (l *layout) hasDecimalComma(columns []evidence, o Options) (bool, error) {
 	if o.DecimalComma != nil || l.Delimiter == ',' {
 		return valueOr(o.DecimalComma, false), nil
 	}
-	var doubt error
+	semicolons := l.Delimiter == ';'
+	commas, either := -1, -1 // a column that is numeric only with decimal commas, and one that differs with them
+	plain, points := false, false
 	for i, e := range columns {
-		if e.comma != double || e.point != text || !o.mayBeNumeric(l.Names[i]) {
-			continue
-		}
-		if e.plain && l.Delimiter == ';' {
-			return true, nil
-		}
-		if doubt == nil {
-			doubt = fmt.Errorf("column %q: %q may have a decimal comma; set decimal_comma: true, or false to keep it as text", l.Names[i], e.example)
+		switch {
+		case !o.mayBeNumeric(l.Names[i]):
+		case e.comma == double && e.point == text:
+			commas, plain = i, plain || e.plain
+		case e.point == double && e.comma == text:
+			points = true
+		case e.point == double && e.comma == integer:
+			either = i
 		}
 	}
-	return false, doubt
+	switch {
+	case semicolons && plain && !points:
+		return true, nil
+	case commas >= 0:
+		return false, fmt.Errorf("column %q: %q may have a decimal comma; set decimal_comma: true, or false to keep it as text",
+			l.Names[commas], columns[commas].example)
+	case semicolons && either >= 0 && !points:
+		return false, fmt.Errorf("column %q: the point in %q may group thousands; set decimal_comma: true if it does, or else false",
+			l.Names[either], columns[either].example)
+	default:
+		return false, nil
+	}
 }
 
 // checkHeader refuses a header that has a value of the right type above every

@@ -82,9 +82,7 @@ func (s *splitter) learn(h *head) error {
 		}
 		return s.adopt(l)
 	}
-	if err := h.learnDialect(o.SkipRows); err != nil && (h.final || len(h.sample()) > 1) {
-		return err
-	}
+	err := h.learnDialect(o.SkipRows)
 	rows := h.sample()
 	if len(rows) == 0 && len(h.text) == headSize {
 		return fmt.Errorf("there is no whole row in the first %d MiB; look for a quote that is not closed, and check skip_rows", headSize>>20)
@@ -92,6 +90,9 @@ func (s *splitter) learn(h *head) error {
 	if len(rows) == 0 || len(rows) == 1 && !h.final && valueOr(o.Header, true) {
 		h.start = 0
 		return nil
+	}
+	if err != nil {
+		return err
 	}
 	l.dialect = h.dialect
 	if err := l.learnColumns(h, rows, o); err != nil {

@@ -94,7 +94,7 @@ func (d *decoder) mistake() error {
 	case n < len(text):
 		return fmt.Errorf("invalid JSON at %.20q: nothing may follow the %s", text[n:], v.Kind())
 	default:
-		return fmt.Errorf("a record must be a JSON object, but this is the %s %.40s", v.Kind(), bytes.TrimSpace(text))
+		return fmt.Errorf("a record must be a JSON object, but this is %.40s", bytes.TrimSpace(text))
 	}
 }
 

@@ -54,15 +54,12 @@ func detectObjects(head []byte, final bool) layout {
 	switch {
 	case startsPretty(head):
 		return inSeries
-	case closed && skipSpace(head[:firstLine], end) == firstLine:
-		if oneLine && !final {
-			return undecided
-		}
-		return byLine
 	case hasObjectLine(head):
 		return byLine
-	case closed && skipGap(head, end) < len(head) && head[skipGap(head, end)] == '{':
+	case closed && bytes.HasPrefix(head[skipGap(head[:firstLine], end):], []byte("{")):
 		return inSeries
+	case closed && !oneLine:
+		return byLine
 	case !final:
 		return undecided
 	case oneLine || isObject(head[second:]):
