@@ -252,3 +252,23 @@ func fromDigits(digits []byte, addOne bool, scale int) record.Fixed {
 	}
 	return record.Fixed{Small: n + carry, Scale: scale}
 }
+
+// ExactNumber reads a number without an exponent as an integer or, if it has a
+// point or is too large, as a decimal with the scale that it is written in.
+func ExactNumber(s string) (record.Value, bool) {
+	n, ok := splitNumber(s, true)
+	if !ok || len(n.fraction) > MaxDigits || strings.ContainsAny(s, "eE") {
+		return record.Value{}, false
+	}
+	d, _, p := parseFixed(s, len(n.fraction), true)
+	switch {
+	case p != none:
+		return record.Value{}, false
+	case len(n.whole) < len(n.unsigned) || d.Big != nil && !d.Big.IsUint64():
+		return record.Decimal(d), true
+	case d.Big != nil:
+		return record.Uint(d.Big.Uint64()), true
+	default:
+		return record.Int(d.Small), true
+	}
+}

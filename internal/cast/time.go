@@ -143,3 +143,9 @@ func parseTimestamp(s string) (record.Value, problem) {
 
 // HasClock reports whether the text of a time is more than a date.
 func HasClock(s string) bool { return strings.Contains(s, ":") }
+
+// HasZone reports whether the valid text of a time has an offset or a zone.
+func HasZone(s string) bool {
+	_, clock, _ := strings.Cut(trim(s), ":")
+	return strings.Trim(clock, "0123456789:.") != ""
+}
