@@ -58,15 +58,13 @@ func (l *lister) list() ([]found, error) {
 	path := l.root.path(l.path)
 	info, err := os.Stat(path)
 	switch {
+	case l.writes()(path, info):
+		return nil, fmt.Errorf("%s: the pipeline also writes there, and would read its own output; change one of the paths", l.root.name(path))
 	case err == nil && info.IsDir():
 		files, err := l.glob(path, "**")
 		return l.withKnownFormat(files), err
 	case err == nil:
-		files, err := l.describe([]string{path})
-		if err == nil && len(files) == 0 && l.writes()(path, info) {
-			err = fmt.Errorf("%s: the pipeline also writes this file, and would read its own output; change one of the paths", l.root.name(path))
-		}
-		return files, err
+		return l.describe([]string{path})
 	case l.isGlob():
 		if !doublestar.ValidatePattern(l.path) {
 			return nil, fmt.Errorf("%s: no such file, and as a glob it has a bracket or brace that is not closed", l.path)

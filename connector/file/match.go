@@ -60,6 +60,7 @@ func (r *reader[T]) match(ctx context.Context) (*matching, error) {
 		// A listing misses a file that is renamed just then.
 		err = r.listAndMatch(ctx, m)
 	}
+	// A file that has left the path is let go once it has been read to its end.
 	m.kept = slices.DeleteFunc(m.kept, func(e *entry) bool {
 		at := e.position.Load()
 		over := e.scan == r.scans && e.file.outside && at.Progress == toEnd && at.same(e.file.stamp)
@@ -96,7 +97,7 @@ func (r *reader[T]) listAndMatch(ctx context.Context, m *matching) (err error) {
 			return false
 		})
 	}
-	named := func(sameInode bool) func(*position) []found {
+	underItsName := func(sameInode bool) func(*position) []found {
 		return func(at *position) []found {
 			if f, ok := byName[string(at.Name)]; ok && (f.Inode == at.Inode) == sameInode {
 				return []found{f}
@@ -105,21 +106,22 @@ func (r *reader[T]) listAndMatch(ctx context.Context, m *matching) (err error) {
 		}
 	}
 
-	try(named(true))
+	try(underItsName(true))
 	if len(m.lost) == 0 {
 		return err
 	}
 	byInode, byOrigin := r.elsewhere(m, byName)
 	try(func(at *position) []found {
 		return slices.DeleteFunc(slices.Clone(byInode[at.Inode]), func(f found) bool {
-			// With nothing read, an inode that was used again looks like a rename.
-			return f.name == string(at.Name) && !f.outside ||
-				f.outside && at.Offset+at.Skip == 0 && !at.Moved && !slices.Contains(origins(f.name), string(at.Name))
+			name := string(at.Name)
+			rotated := strings.HasPrefix(f.name, name) || slices.Contains(origins(f.name), name)
+			// With nothing read, an inode that was used again would pass for a rename.
+			return f.name == name && !f.outside || at.blank() && !rotated
 		})
 	})
-	try(named(false))
+	try(underItsName(false))
 	try(func(at *position) []found {
-		if at.Offset+at.Skip == 0 {
+		if at.blank() {
 			return nil
 		}
 		return slices.Concat(byOrigin[string(at.Name)], byOrigin[string(at.First)])
@@ -172,13 +174,14 @@ func origins(name string) []string {
 // take gives f to e if f starts with what e has read.
 func (r *reader[T]) take(ctx context.Context, e *entry, f found, byName map[string]found) (bool, error) {
 	at := *e.position.Load()
-	renamed := f.name != string(at.Name)
+	renamed, passed := f.name != string(at.Name), false
 	if at.Progress == partly || !at.same(f.stamp) {
 		holds, err := r.holds(ctx, f, &at)
 		if err != nil {
 			return false, err
 		}
-		// Lines written between a copy and the truncation may have been read already.
+		// The copy lacks the lines that came just before the truncation, and those
+		// may have been read. Then all of the copy has been, too.
 		truncated := r.scans > 1 && renamed && f.Inode != at.Inode && byName[string(at.Name)].Inode == at.Inode
 		switch {
 		case holds:
@@ -187,14 +190,17 @@ func (r *reader[T]) take(ctx context.Context, e *entry, f found, byName map[stri
 			if at, err = r.skipAll(ctx, f, at); err != nil {
 				return false, err
 			}
-			at.stamp, at.Progress = f.stamp, toEnd
+			at.stamp, at.Progress, passed = f.stamp, partly, true
+			if f.outside {
+				at.Progress = toEnd
+			}
 		default:
 			return false, nil
 		}
 	}
 	if renamed {
 		at.First, at.Name = savedName(at.firstName()), savedName(f.name)
-		at.Moved = r.config.Follow && (at.Progress != toEnd || f.outside)
+		at.Moved = r.config.Follow && !passed && (at.Progress != toEnd || f.outside)
 		e.unsaved = true
 	}
 	e.file, e.scan = f, r.scans
@@ -204,7 +210,7 @@ func (r *reader[T]) take(ctx context.Context, e *entry, f found, byName map[stri
 
 // holds reports whether f starts with what has been read up to at.
 func (r *reader[T]) holds(ctx context.Context, f found, at *position) (bool, error) {
-	if at.Offset+at.Skip == 0 {
+	if at.blank() {
 		return true, nil
 	}
 	in, _, err := openInput(ctx, r.root, f)

@@ -22,6 +22,7 @@ type pipeWriter[T any] struct {
 	pipe   *os.File
 	turn   *sync.Mutex
 	closed chan struct{}
+	once   sync.Once
 }
 
 func openPipeWriter[T any](ctx context.Context, s *sink[T]) (connector.Writer[T], error) {
@@ -66,6 +67,7 @@ func openPipe(ctx context.Context, path string) (*os.File, error) {
 		pipe, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|unix.O_NONBLOCK, 0)
 		if info, statErr := os.Stat(path); !errors.Is(err, unix.ENXIO) || statErr != nil || info.Mode()&os.ModeNamedPipe == 0 {
 			if err == nil {
+				// Go cannot poll every kind of pipe, so writes must block.
 				err = unix.SetNonblock(int(pipe.Fd()), false)
 			}
 			return pipe, err
@@ -110,8 +112,10 @@ func (w *pipeWriter[T]) Prepare(ctx context.Context, last bool) ([]byte, error) 
 func (w *pipeWriter[T]) Finish(context.Context, []byte) error { return nil }
 
 func (w *pipeWriter[T]) Close() error {
-	close(w.closed)
-	// Closing waits for a write that is blocked, unless Go knows that it blocks.
-	go w.pipe.Close() //nolint:errcheck // a pipe has no writes left to fail
+	w.once.Do(func() {
+		close(w.closed)
+		// Closing may wait for a write that is blocked. It has nothing to flush.
+		go func() { _ = w.pipe.Close() }()
+	})
 	return nil
 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -51,6 +53,7 @@ type reader[T any] struct {
 	taken   map[string]bool // IDs that were saved or given out with no serial
 	serial  int
 	scans   int
+	denied  int // the last scan that could not open a new file
 	copies  map[identity]copying
 
 	// crowded asks lanes at their head to end, because other files wait.
@@ -91,11 +94,12 @@ func (r *reader[T]) Run(ctx context.Context, lanes connector.Lanes[T]) error {
 	// A large tree is listed less often, so that listing takes little of a core.
 	for took := time.Duration(0); r.live && pause(ctx, max(scanInterval, 10*took)) == nil; {
 		began := time.Now()
-		if err := r.scan(ctx); err != nil && ctx.Err() == nil {
+		if err := r.scan(ctx); ctx.Err() != nil {
+			break
+		} else if err != nil {
 			return err
-		} else if err == nil {
-			r.announce(lanes)
 		}
+		r.announce(lanes)
 		took = min(time.Since(began), time.Second)
 	}
 	return nil
@@ -122,15 +126,19 @@ func (r *reader[T]) scan(ctx context.Context) error {
 	r.entries = m.kept
 	for _, f := range fresh {
 		at, err := r.admit(ctx, f)
-		if errors.Is(err, errMoved) {
+		switch {
+		case errors.Is(err, errMoved):
 			continue
-		} else if err != nil {
+		case errors.Is(err, fs.ErrPermission) && r.scans > 1 && r.denied != r.scans-1:
+			// Log rotation creates a file before it sets who may read it.
+			r.denied = r.scans
+			continue
+		case err != nil:
 			return err
 		}
 		e := replaced[f.name]
-		if delete(replaced, f.name); e != nil {
+		if e != nil {
 			r.env.Log.Warn(replacedWarning, "file", f.name)
-			m.lost = slices.DeleteFunc(m.lost, func(lost *entry) bool { return lost == e })
 		} else {
 			e = &entry{id: r.newID(f.name)}
 		}
@@ -139,7 +147,9 @@ func (r *reader[T]) scan(ctx context.Context) error {
 		r.entries = append(r.entries, e)
 	}
 	for _, e := range m.lost {
-		r.gone = append(r.gone, e.id)
+		if e.scan != r.scans {
+			r.gone = append(r.gone, e.id)
+		}
 	}
 	slices.SortStableFunc(r.entries, func(a, b *entry) int { return strings.Compare(a.file.name, b.file.name) })
 	return ctx.Err()
@@ -158,11 +168,12 @@ func (r *reader[T]) admit(ctx context.Context, f found) (position, error) {
 	if _, before := r.env.Saved[markerID]; r.config.Start == latest && r.scans == 1 && !before {
 		return r.skipAll(ctx, f, at)
 	}
-	in, _, err := openInput(ctx, r.root, f)
-	if err != nil && (r.config.Follow || !errors.Is(err, errMoved)) {
+	file, err := os.Open(r.root.path(f.name))
+	if err == nil {
+		err = file.Close()
+	}
+	if err != nil && !isGone(err) {
 		return at, named(f.name, "read", err)
-	} else if err == nil {
-		in.close()
 	}
 	return at, nil
 }

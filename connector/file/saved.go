@@ -52,6 +52,9 @@ func (s stamp) same(other stamp) bool {
 	return s.Inode == other.Inode && s.Size == other.Size && s.Modified == other.Modified
 }
 
+// blank reports whether p knows nothing of its file's content.
+func (p *position) blank() bool { return p.Offset == 0 && p.Skip == 0 }
+
 func (p *position) firstName() string {
 	if p.First != "" {
 		return string(p.First)

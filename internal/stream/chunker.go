@@ -263,6 +263,7 @@ func (c *Chunker[T]) refuse(data []byte) connector.Records[T] {
 		c.fail(tooLong(c.o.RecordSize, false))
 		return nil
 	}
+	c.at.State = string(c.splitter.State())
 	r := &refused[T]{meta: c.place(), start: bytes.Clone(startOf(data, c.o.RecordSize)), err: tooLong(c.o.RecordSize, true)}
 	c.skipLine(data)
 	c.shrink()
