@@ -99,7 +99,7 @@ var refusals = map[string]string{
 	"a.▸upper()":                         "write upper(x, ...)",
 	"a = ▸'b":                            "no closing '",
 	"a = ▸‘b’":                           "straight quotes",
-	`'it\'▸s'''`:                         `write a quote inside text as ''`,
+	`'it\'s▸'`:                           "write it twice",
 	"a ▸= null":                          `write "is null"`,
 	"1 < a ▸< 3":                         "cannot be chained",
 	"order ▸id":                          "double quotes",

@@ -22,8 +22,8 @@ var numberFunctions = []*function{
 	{names: "sqrt", args: "x number", doc: "The square root", run: ofOne(math.Sqrt)},
 	{names: "cbrt", args: "x number", doc: "The cube root", run: ofOne(math.Cbrt)},
 	{names: "exp", args: "x number", doc: "e to the power of `x`", run: ofOne(math.Exp)},
-	{names: "ln", args: "x number", doc: "The natural logarithm", run: ofOne(math.Log)},
-	{names: "log2", args: "x number", doc: "The logarithm to base 2", run: ofOne(math.Log2)},
+	{names: "ln", args: "x number", doc: "The natural logarithm", run: ofOne(ln)},
+	{names: "log2", args: "x number", doc: "The logarithm to base 2", run: ofOne(log2)},
 	{names: "log log10", args: "a number, [b number]", doc: "The logarithm of `a` to base 10, or of `b` to base `a`", run: logarithm},
 	{names: "sin", args: "x number", doc: "The sine of an angle in radians", run: ofOne(math.Sin)},
 	{names: "cos", args: "x number", doc: "The cosine", run: ofOne(math.Cos)},
@@ -134,9 +134,25 @@ func ofTwo(f func(a, b float64) float64) func(*call) record.Value {
 	}
 }
 
+// ln scales a subnormal number first, because math.Log is far off for those on amd64.
+func ln(x float64) float64 {
+	if x < 0x1p-1022 {
+		return math.Log(x*0x1p60) - 60*math.Ln2
+	}
+	return math.Log(x)
+}
+
+// log2 avoids math.Log2, which loses digits just above 1.
+func log2(x float64) float64 {
+	if fraction, exponent := math.Frexp(x); fraction == 0.5 {
+		return float64(exponent - 1)
+	}
+	return ln(x) / math.Ln2
+}
+
 // log10 is exact for powers of ten, which math.Log10 is not: floor(log(1000)) must be 3.
 func log10(x float64) float64 {
-	y := math.Log10(x)
+	y := ln(x) / math.Ln10
 	if whole := math.Round(y); math.Abs(whole) < 400 && math.Pow10(int(whole)) == x {
 		return whole
 	}

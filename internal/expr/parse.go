@@ -83,9 +83,7 @@ func (p *parser) expected(what string) {
 		refuse(t.start, "expected %s, but the expression ends", what)
 	}
 	hint := ""
-	if before := p.src[:t.start]; strings.HasSuffix(before, `\'`) {
-		hint = "; write a quote inside text as '', not as \\'"
-	} else if t.kind == tokenWord && t.key != "as" && what == anOperator {
+	if t.kind == tokenWord && t.key != "as" && what == anOperator {
 		hint = "; put text in 'single quotes', and a name with spaces in \"double quotes\""
 	}
 	refuse(t.start, "expected %s, but found %s%s", what, cast.Show(record.Text(p.src[t.start:t.end])), hint)

@@ -23,7 +23,7 @@ var regexpFunctions = []*function{
 	{names: "regexp_replace", args: "text, pattern text, replacement text, [options]", doc: "With the first match replaced, or all with option `g`. `\\1` stands for a group",
 		run: withRegexp(3, parseRegexp, regexpReplace), prepare: checkRegexp(3)},
 	{names: "regexp_split_to_array string_split_regex str_split_regex", args: "text, pattern text, [options]", doc: "The list of parts between matches",
-		run: withRegexp(2, parseRegexp, regexpSplit), prepare: checkRegexp(2)},
+		run: orUnsplit(withRegexp(2, parseRegexp, regexpSplit)), takesNull: true, prepare: checkRegexp(2)},
 }
 
 // maxPattern bounds the cost of compiling a pattern that comes from a record.

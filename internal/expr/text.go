@@ -36,7 +36,7 @@ var textFunctions = []*function{
 		run: func(c *call) record.Value { return record.Bool(strings.HasSuffix(c.text(0), c.text(1))) }},
 	{names: "strpos instr", args: "text, part text", doc: "Where the part first is, from 1; or 0", run: strpos},
 	{names: "split_part", args: "text, separator text, n integer", doc: "Part `n`, from 1, or from the end if negative; or `''`", run: splitPart},
-	{names: "string_split split str_split string_to_array", args: "text, separator text", doc: "The list of parts", run: split, takesNull: true},
+	{names: "string_split split str_split string_to_array", args: "text, separator text", doc: "The list of parts", run: orUnsplit(split), takesNull: true},
 	{names: "unicode ord", args: "text", doc: "The first character's code point; -1 for `''`", run: codePoint(-1)},
 	{names: "ascii", args: "text", doc: "The first character's code point; 0 for `''`", run: codePoint(0)},
 	{names: "chr", args: "code integer", doc: "The character with that code point", run: chr},
@@ -279,14 +279,23 @@ func splitPart(c *call) record.Value {
 	return record.Text("")
 }
 
+// orUnsplit gives empty text, or text whose separator is null, as the only part.
+func orUnsplit(split func(*call) record.Value) func(*call) record.Value {
+	return func(c *call) record.Value {
+		switch {
+		case c.args[0].IsNull():
+			return null
+		case c.text(0) == "" || c.args[1].IsNull():
+			return c.newList(append(c.items.free, c.args[0]))
+		default:
+			return split(c)
+		}
+	}
+}
+
 func split(c *call) record.Value {
 	s, separator := c.text(0), c.text(1)
-	switch {
-	case c.args[0].IsNull():
-		return null
-	case s == "" || c.args[1].IsNull():
-		return c.newList(append(c.items.free, c.args[0]))
-	case !c.room(strings.Count(s, separator) * valueSize):
+	if !c.room(strings.Count(s, separator) * valueSize) {
 		return null
 	}
 	items := c.items.free
