@@ -126,17 +126,19 @@ func (h head) isPadded() bool {
 	return false
 }
 
-// guessDelimiter returns the one that gives most rows the same width.
+// guessDelimiter returns the one that gives the largest share of rows the same width.
 func (h head) guessDelimiter() (byte, error) {
 	best, rival, bestScore := byte(','), byte(0), 0
 	for _, h.Delimiter = range []byte("\t,;|") {
 		h.Padded = h.isPadded()
 		s := h.sample()
 		width, rows := s.usualWidth(2)
-		score := 2 * rows
-		switch {
-		case rows == 0:
+		if rows == 0 {
 			continue
+		}
+		// A share and not a count: the wrong one takes the lines of a quoted cell for rows.
+		score := 2 * (sampleRows * rows / len(s))
+		switch {
 		case len(s[0].cells) == width:
 			score++
 		case len(s[0].cells) < 2 && !s.mostly(rows):

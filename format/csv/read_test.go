@@ -92,6 +92,7 @@ var readCases = []struct {
 	{"padded title", opts{}, "Report,,\n,,\na,b,c\nx,y,z\n", rows{"fatal: …skip_rows: 2,…"}},
 	{"title with a comma", opts{}, "Report, May\na,b,c\n1,2,3\n", rows{"fatal: …skip_rows: 1,…"}},
 	{"title, header set", opts{Header: yes}, "Report\na,b\n1,2\n", rows{"bad: …skip_rows…", "bad: …skip_rows…"}},
+	{"another table in a cell", opts{}, "a;b\n1;\"\nx,y\nx,y\nx,y\n\"\n", rows{`{"a":1,"b":"\nx,y\nx,y\nx,y\n"}`}},
 	{"two delimiters", opts{}, "a, b;c\nx, y;z\n", rows{`fatal: both "," and ";"…set delimiter`}},
 	{"Windows-1252", opts{}, "a,b\ncaf\xe9,1\nx,2\n", rows{"bad: …encoding: windows-1252", `{"a":"x","b":2}`}},
 	{"Windows-1252 header", opts{}, "caf\xe9,b\nx,2\n", rows{"fatal: …encoding: windows-1252"}},
