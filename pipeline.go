@@ -77,6 +77,9 @@ type Pipeline struct {
 	latest  atomic.Pointer[engine.Run]
 }
 
+// DefaultMemory is the budget of a pipeline that sets none.
+const DefaultMemory = 256 << 20
+
 // New returns an empty pipeline. The name is that of its default state directory.
 func New(name string) *Pipeline { return &Pipeline{name: name, names: map[scopedName]bool{}} }
 
@@ -101,7 +104,7 @@ func (p *Pipeline) run(ctx context.Context, letters connector.Source[connector.D
 	}
 	run := engine.NewRun(&p.graph, engine.Config{
 		Workers:            cmp.Or(p.Workers, runtime.GOMAXPROCS(0)),
-		Memory:             cmp.Or(p.Memory, 256<<20),
+		Memory:             cmp.Or(p.Memory, DefaultMemory),
 		RecordSize:         cmp.Or(p.RecordSize, 16<<20),
 		PendingBatches:     cmp.Or(p.PendingBatches, 1024),
 		CheckpointInterval: cmp.Or(p.CheckpointInterval, time.Second),

@@ -29,7 +29,7 @@ type Pipeline struct {
 
 	Sources []Source
 	Sinks   []Sink
-	// Errors has an entry for each step, source and sink that had any.
+	// Errors has an entry for each step, source and sink, and one for "decode".
 	Errors []Errors
 
 	BudgetUsed, BudgetLimit int64

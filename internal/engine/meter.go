@@ -25,7 +25,12 @@ func newMeter(r *Run) *meter {
 	m.counts = status.Pipeline{Phase: status.Starting, BudgetLimit: r.config.Memory}
 	for _, in := range r.inputs {
 		m.counts.Sources = append(m.counts.Sources, status.Source{Name: in.name})
+		m.errors[in.name] = status.Errors{Step: in.name}
 	}
+	for _, s := range r.graph.steps {
+		m.errors[s.name] = status.Errors{Step: s.name}
+	}
+	m.errors[DecodeStep] = status.Errors{Step: DecodeStep}
 	for _, s := range r.graph.sinks {
 		m.counts.Sinks = append(m.counts.Sinks, status.Sink{Name: s.name})
 	}

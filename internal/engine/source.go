@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/weir/weir/connector"
@@ -85,10 +86,13 @@ func decode[T any](w *Worker, records connector.Records[T], emit func(T)) {
 			return
 		}
 		w.part.read++
-		if err != nil {
-			w.fail(rawLetter(w.Meta(), err, records.Raw()), err)
-		} else {
+		switch {
+		case err == nil:
 			emit(v)
+		case w.run.config.Replay != nil:
+			w.err = fmt.Errorf("%s: this is no dead letter: %w", w.Meta().Position(), err)
+		default:
+			w.fail(rawLetter(w.Meta(), err, records.Raw()), err)
 		}
 	}
 }

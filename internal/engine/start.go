@@ -95,7 +95,9 @@ func (r *Run) sourceEnv(in *input, saved map[checkpoint.Key][]byte) connector.So
 		}
 	}
 	if r.config.Replay != nil {
-		env.UntilEnd = true // what fails again may be added to the very letters that it reads
+		// What fails again may be added to the very letters that are read. A letter
+		// holds a record with escapes, of up to six bytes for one.
+		env.UntilEnd, env.RecordSize = true, 6*env.RecordSize+1<<20
 		return env
 	}
 	for _, o := range r.outlets {

@@ -1,0 +1,73 @@
+package admin
+
+import (
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/weir/weir/status"
+)
+
+// metric is one figure of a T. It is a counter if its name ends in _total.
+type metric[T any] struct {
+	name, help string
+	value      func(T) float64
+}
+
+var pipelineMetrics = []metric[status.Pipeline]{
+	{"weir_records_filtered_total", "Records that no sink was to get.", func(p status.Pipeline) float64 { return float64(p.Filtered) }},
+	{"weir_records_rejected_total", "Bad records that were dead-lettered or skipped.", func(p status.Pipeline) float64 { return float64(p.Rejected) }},
+	{"weir_budget_used_bytes", "Memory in flight.", func(p status.Pipeline) float64 { return float64(p.BudgetUsed) }},
+	{"weir_budget_limit_bytes", "The budget.", func(p status.Pipeline) float64 { return float64(p.BudgetLimit) }},
+	{"weir_checkpoints_total", "Checkpoints committed.", func(p status.Pipeline) float64 { return float64(p.Checkpoints) }},
+	{"weir_checkpoint_age_seconds", "Time since all that was written was last known to be committed.", func(p status.Pipeline) float64 { return p.CheckpointAge.Seconds() }},
+}
+
+var sourceMetrics = []metric[status.Source]{
+	{"weir_records_read_total", "Records read, good or bad.", func(s status.Source) float64 { return float64(s.Records) }},
+	{"weir_read_bytes_total", "Bytes read, after decompression.", func(s status.Source) float64 { return float64(s.Bytes) }},
+	{"weir_lag", "Input not yet read: bytes for files, records for generate.", func(s status.Source) float64 { return float64(s.Lag) }},
+	{"weir_lanes", "Lanes that are being read or wait for their turn.", func(s status.Source) float64 { return float64(s.Lanes) }},
+	{"weir_pending_batches", "Batches polled and not yet written.", func(s status.Source) float64 { return float64(s.Pending) }},
+	{"weir_oldest_pending_batch_age_seconds", "Age of the oldest batch that the sinks have not acknowledged.", func(s status.Source) float64 { return s.OldestPending.Seconds() }},
+	{"weir_gated_seconds_total", "Time that lanes have spent at the ceiling of pending batches.", func(s status.Source) float64 { return s.Gated.Seconds() }},
+}
+
+var sinkMetrics = []metric[status.Sink]{
+	{"weir_records_written_total", "Records written.", func(s status.Sink) float64 { return float64(s.Records) }},
+	{"weir_written_bytes_total", "Bytes written, before compression.", func(s status.Sink) float64 { return float64(s.Bytes) }},
+}
+
+var errorsMetric = prometheus.NewDesc("weir_errors_total", "Errors by step, source or sink, and kind: bad_record or transient.", []string{"step", "kind"}, nil)
+
+// collector takes a pipeline's status at each scrape, so that metrics cost
+// nothing in between.
+type collector func() status.Pipeline
+
+// Describe sends nothing, since sources and sinks are known only once a run has begun.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (look collector) Collect(out chan<- prometheus.Metric) {
+	p := look()
+	collect(out, pipelineMetrics, p, nil)
+	for _, s := range p.Sources {
+		collect(out, sourceMetrics, s, prometheus.Labels{"source": s.Name})
+	}
+	for _, s := range p.Sinks {
+		collect(out, sinkMetrics, s, prometheus.Labels{"sink": s.Name})
+	}
+	for _, e := range p.Errors {
+		out <- prometheus.MustNewConstMetric(errorsMetric, prometheus.CounterValue, float64(e.BadRecords), e.Step, "bad_record")
+		out <- prometheus.MustNewConstMetric(errorsMetric, prometheus.CounterValue, float64(e.Transient), e.Step, "transient")
+	}
+}
+
+func collect[T any](out chan<- prometheus.Metric, metrics []metric[T], of T, labels prometheus.Labels) {
+	for _, m := range metrics {
+		kind := prometheus.GaugeValue
+		if strings.HasSuffix(m.name, "_total") {
+			kind = prometheus.CounterValue
+		}
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(m.name, m.help, nil, labels), kind, m.value(of))
+	}
+}

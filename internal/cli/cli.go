@@ -1,0 +1,96 @@
+// Package cli is the weir command.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// The exit codes, besides 0.
+const (
+	exitFailed = 1
+	exitUsage  = 2 // or a bad pipeline file
+)
+
+// failure is an error of a command that was asked for rightly.
+type failure struct{ error }
+
+func failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure{err}
+}
+
+// Main runs the command and returns its exit code.
+func Main(args []string) int {
+	root := &cobra.Command{
+		Use:           "weir",
+		Short:         "Weir moves records through pipelines, and loses none when it is killed.",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usage(cmd, err.Error()) })
+	root.AddCommand(runCommand(), checkCommand(), evalCommand())
+	root.SetArgs(args)
+	err := root.Execute()
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, printable(err.Error()))
+	if errors.As(err, new(failure)) {
+		return exitFailed
+	}
+	return exitUsage
+}
+
+func usage(cmd *cobra.Command, problem string) error {
+	return fmt.Errorf("%s\nusage: %s\nSee %q.", problem, cmd.UseLine(), cmd.CommandPath()+" --help") //nolint:revive,staticcheck // shown as it is
+}
+
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return usage(cmd, fmt.Sprintf("expected %s, but got %d arguments", what, len(args)))
+		}
+		return nil
+	}
+}
+
+// untilSignal returns a context that is done at the first SIGINT or SIGTERM. The
+// second ends the process.
+func untilSignal(out *terminal) (ctx context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		if _, ok := <-signals; ok {
+			out.say("draining; a second signal quits at once")
+			cancel()
+		}
+		if _, ok := <-signals; ok {
+			out.say("quit; the next run carries on from the last checkpoint")
+			os.Exit(exitFailed)
+		}
+	}()
+	return ctx, func() {
+		signal.Stop(signals)
+		close(signals)
+		cancel()
+	}
+}
+
+func writeJSON[T any](w io.Writer, v T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
+}

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/connector/file"
+	"github.com/weir/weir/format/json"
+	"github.com/weir/weir/internal/admin"
+	"github.com/weir/weir/internal/spec"
+)
+
+type runFlags struct {
+	fresh, untilEnd, overwrite, json bool
+	replay, stateDir, admin          string
+	workers                          int
+}
+
+const mostWorkers = 4096
+
+func runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run FILE",
+		Short: "Run a pipeline, from its last checkpoint",
+		Long: "Run a pipeline, from its last checkpoint.\n\n" +
+			"The first SIGINT or SIGTERM drains: what is in flight is written and committed. A second one quits.",
+		Args: oneArgument("one pipeline file"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case cmd.Flags().Changed("workers") && (f.workers < 1 || f.workers > mostWorkers):
+				return usage(cmd, fmt.Sprintf("--workers must be from 1 to %d", mostWorkers))
+			case f.fresh && f.replay != "":
+				return usage(cmd, "--replay adds to the output of earlier runs, so it cannot go with --fresh")
+			case strings.Contains(f.replay, ".csv") || strings.Contains(f.replay, ".tsv"):
+				return usage(cmd, "--replay reads dead letters that were written as JSON")
+			}
+			return f.run(args[0])
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&f.fresh, "fresh", false, "forget the saved progress, and replace the files that this pipeline wrote")
+	flags.BoolVar(&f.untilEnd, "until-end", false, "stop at the input's present end")
+	flags.BoolVar(&f.overwrite, "overwrite", false, "replace output files that this pipeline did not write")
+	flags.BoolVar(&f.json, "json", false, "write the closing summary as JSON")
+	flags.StringVar(&f.replay, "replay", "", "read the `DEAD_LETTERS` file in place of the sources, each letter from the step that failed")
+	flags.StringVar(&f.stateDir, "state-dir", "", "keep progress in `DIR` (default .weir/NAME beside the file)")
+	flags.StringVar(&f.admin, "admin", "", "serve /metrics, /healthz and /readyz at `ADDR`; without a host, on loopback")
+	flags.IntVar(&f.workers, "workers", 0, "run the steps on `N` goroutines (default one for each core)")
+	return cmd
+}
+
+func (f runFlags) run(path string) error {
+	loaded, err := spec.Load(path)
+	if err != nil {
+		return err
+	}
+	out, p := newTerminal(), loaded.Build()
+	p.Fresh, p.UntilEnd, p.Overwrite, p.Workers, p.Log = f.fresh, f.untilEnd, f.overwrite, f.workers, out.logger()
+	if f.stateDir != "" {
+		p.State = weir.StateDir(f.stateDir)
+	}
+	if _, err := p.Plan(); err != nil {
+		return err
+	}
+	if f.admin != "" {
+		server, err := admin.Listen(f.admin, p.Outline.Name, p.Status)
+		if err != nil {
+			return failed(fmt.Errorf("--admin: %w", err))
+		}
+		defer server.Close()
+		out.say("metrics at http://" + server.Addr() + "/metrics")
+	}
+	limitHeap(p.Memory)
+	ctx, stop := untilSignal(out)
+	defer stop()
+	stopWatching := watch(p, out)
+	if f.replay != "" {
+		err = p.Replay(ctx, file.Source(file.SourceConfig{Path: f.replay}, json.Of[connector.DeadLetter]()))
+	} else {
+		err = p.Run(ctx)
+	}
+	stopWatching()
+	f.summarize(ctx, out, p, err)
+	return failed(err)
+}
+
+func (f runFlags) summarize(ctx context.Context, out *terminal, p *spec.Built, err error) {
+	s := p.Status()
+	switch {
+	case f.json:
+		_ = writeJSON(os.Stderr, newSummary(p.Outline.Name, s, err)) // there is nowhere else to tell
+	case err != nil && s.Read == 0:
+	case s.Read == 0 && s.Resumed && f.replay != "":
+		out.say(p.Outline.Name + ": these dead letters have all been replayed")
+	case s.Read == 0 && s.Resumed && ctx.Err() == nil:
+		out.say(p.Outline.Name + ": nothing new since the last run; use --fresh to start over")
+	case s.Rejected > 0 && p.Outline.DeadLetter != "":
+		out.say(fmt.Sprintf("%v; the bad records are in %s", newSummary(p.Outline.Name, s, err), p.Outline.DeadLetter))
+	default:
+		out.say(newSummary(p.Outline.Name, s, err).String())
+	}
+}
+
+// limitHeap makes the collector keep the process near the budget. Left alone, it
+// lets the heap grow to twice what is in use.
+func limitHeap(budget int64) {
+	const headroom = 64 << 20
+	if budget == 0 {
+		budget = weir.DefaultMemory
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(budget + headroom)
+	}
+}
+
+// watch shows progress and warns of unseen fields, until it is stopped.
+func watch(p *spec.Built, out *terminal) (stop func()) {
+	const patience = 10 * time.Second // before a field counts as one that no record has
+	warned := map[string]bool{}
+	warn := func() {
+		for _, warning := range p.Unseen() {
+			if !warned[warning] {
+				warned[warning] = true
+				out.warn(warning)
+			}
+		}
+	}
+	var redraw <-chan time.Time
+	if isTerminal(os.Stderr) && !p.Prints {
+		redraw = time.Tick(200 * time.Millisecond)
+	}
+	stopping, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		var meter progress
+		for check := time.Tick(patience); ; {
+			select {
+			case <-redraw:
+				out.show(meter.line(p.Status()))
+			case <-check:
+				warn()
+			case <-stopping:
+				out.show("")
+				warn()
+				return
+			}
+		}
+	}()
+	return func() {
+		close(stopping)
+		<-stopped
+	}
+}

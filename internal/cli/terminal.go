@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// terminal is standard error: messages, and below them a progress line that each
+// update replaces.
+type terminal struct {
+	out io.Writer
+
+	mu       sync.Mutex
+	progress string
+}
+
+const clearLine = "\r\x1b[K"
+
+func newTerminal() *terminal { return &terminal{out: os.Stderr} }
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+func (t *terminal) say(message string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if message = printable(message) + "\n"; t.progress != "" {
+		message = clearLine + message + t.progress
+	}
+	fmt.Fprint(t.out, message)
+}
+
+func (t *terminal) warn(message string) { t.say("warning: " + message) }
+
+// show replaces the progress line, and removes it if line is empty.
+func (t *terminal) show(line string) {
+	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 0 && len(line) >= width {
+		line = line[:width-1]
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if line != t.progress {
+		t.progress = line
+		fmt.Fprint(t.out, clearLine+line)
+	}
+}
+
+// printable keeps a record's text in a message from steering the terminal.
+func printable(message string) string {
+	var b strings.Builder
+	for _, r := range message {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// logHandler writes logs as plain messages.
+type logHandler struct {
+	*terminal
+	attrs []slog.Attr
+}
+
+func (t *terminal) logger() *slog.Logger { return slog.New(logHandler{terminal: t}) }
+
+func (h logHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
+func (h logHandler) WithGroup(string) slog.Handler                    { return h }
+
+func (h logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return logHandler{h.terminal, slices.Concat(h.attrs, attrs)}
+}
+
+func (h logHandler) Handle(_ context.Context, r slog.Record) error {
+	message := r.Message
+	for _, attr := range slices.AppendSeq(slices.Clip(h.attrs), r.Attrs) {
+		message += " " + attr.String()
+	}
+	if r.Level >= slog.LevelWarn {
+		h.warn(message)
+	} else {
+		h.say(message)
+	}
+	return nil
+}

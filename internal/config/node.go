@@ -1,0 +1,180 @@
+// Package config reads a YAML file into tagged structs, with errors that give the
+// line and the likely cause.
+//
+// A struct's field is a key if it has a yaml tag; an embedded struct adds its own
+// keys. Further tags are required:"true", enum:"a,b", min:"1", oneof:"GROUP" (of
+// whose keys exactly one must be set) and doc:"...".
+package config
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Kind is the kind of a [Node].
+type Kind int
+
+// The kinds of node.
+const (
+	Empty Kind = iota
+	Scalar
+	List
+	Map
+)
+
+func (k Kind) String() string {
+	return [...]string{"nothing", "a single value", "a list", "keys with values"}[k]
+}
+
+// Node is a value in a file. Every scalar is text until a field gives it a type,
+// so 007 and NO stay what they are.
+type Node struct {
+	Kind  Kind
+	Raw   string  // a scalar, before its variables are expanded
+	Quote byte    // what a scalar was enclosed in: ', ", | for a block, or 0
+	Flow  bool    // it is inside { } or [ ]
+	Keys  []*Node // of a map
+	Items []*Node // of a list, or a map's values
+
+	file         *file
+	line, column int
+}
+
+type file struct {
+	name  string
+	lines []string
+}
+
+func (f *file) line(n int) string {
+	if n < 1 || n > len(f.lines) {
+		return ""
+	}
+	return f.lines[n-1]
+}
+
+// Error is a mistake in a file.
+type Error struct{ Position, Message string }
+
+func (e *Error) Error() string { return e.Position + ": " + e.Message }
+
+// Position returns where n starts, as FILE:LINE:COLUMN.
+func (n *Node) Position() string { return fmt.Sprintf("%s:%d:%d", n.file.name, n.line, n.column) }
+
+// Errorf returns an [Error] at n.
+func (n *Node) Errorf(format string, args ...any) error {
+	return &Error{n.Position(), fmt.Sprintf(format, args...)}
+}
+
+// Line returns the file's line from where n starts.
+func (n *Node) Line() string {
+	line := []rune(n.file.line(n.line))
+	return string(line[min(max(n.column-1, 0), len(line)):])
+}
+
+// At returns a node whose position is that of a byte of n's text. Whatever YAML
+// did to the text, its visible characters are in the file in the same order.
+func (n *Node) At(offset int) *Node {
+	if offset > len(n.Raw) || strings.Contains(n.Raw[:offset], "${") {
+		return n
+	}
+	_, size := utf8.DecodeRuneInString(n.Raw[offset:])
+	at := *n
+	line, column := n.line, n.column
+	if n.Quote != 0 {
+		column++
+	}
+	text := []rune(n.file.line(line))
+	for _, want := range n.Raw[:offset+size] {
+		for found := unicode.IsSpace(want); !found; column++ {
+			if column < 1 || column > len(text) {
+				if line, column = line+1, 0; line > len(n.file.lines) {
+					return n
+				}
+				text = []rune(n.file.line(line))
+			} else if found = text[column-1] == want; found {
+				at.line, at.column = line, column
+			}
+		}
+	}
+	return &at
+}
+
+var variable = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)(:-[^}]*)?\}|\$\{`)
+
+// Text returns a scalar with its variables expanded.
+func (n *Node) Text() (text string, err error) {
+	if n.Kind != Scalar {
+		return "", n.Errorf("expected %v, but found %v%s", Scalar, n.Kind, n.dashHint())
+	}
+	text = variable.ReplaceAllStringFunc(n.Raw, func(use string) string {
+		parts := variable.FindStringSubmatch(use)
+		value, set := os.LookupEnv(parts[1])
+		switch {
+		case use == "$${":
+			return "${"
+		case parts[1] == "":
+			err = n.Errorf("a variable is written ${NAME} or ${NAME:-default}; write $${ for the text itself")
+		case value == "" && parts[2] != "":
+			return parts[2][2:]
+		case !set:
+			err = n.Errorf("the environment variable %s is not set; set it, or write ${%[1]s:-default}", parts[1])
+		}
+		return value
+	})
+	return text, err
+}
+
+func (n *Node) dashHint() string {
+	if n.Kind == List && strings.TrimSpace(n.Line()) == "-" {
+		return `; a dash needs quotes: "-"`
+	}
+	return ""
+}
+
+// String returns n on one line, with its variables not expanded, since they may
+// be secrets.
+func (n *Node) String() string {
+	return n.render(func(scalar *Node) string { return strings.Join(strings.Fields(scalar.Raw), " ") })
+}
+
+// Expanded is like String, but exact and with variables expanded.
+func (n *Node) Expanded() string {
+	return n.render(func(scalar *Node) string {
+		text, _ := scalar.Text() // decoding reports the error
+		return fmt.Sprintf("%q", text)
+	})
+}
+
+func (n *Node) render(scalar func(*Node) string) string {
+	parts := make([]string, len(n.Items))
+	for i, item := range n.Items {
+		if parts[i] = item.render(scalar); n.Kind == Map {
+			parts[i] = n.Keys[i].Raw + ": " + parts[i]
+		}
+	}
+	switch n.Kind {
+	case List:
+		return "[" + strings.Join(parts, ", ") + "]"
+	case Map:
+		return "{" + strings.Join(parts, ", ") + "}"
+	default:
+		return scalar(n)
+	}
+}
+
+// Get returns the value of a map's key, or nil.
+func (n *Node) Get(key string) *Node {
+	for i, k := range n.Keys {
+		if k.Raw == key {
+			return n.Items[i]
+		}
+	}
+	return nil
+}
+
+// FileError returns err as an [Error] of n's file as a whole.
+func (n *Node) FileError(err error) error { return &Error{n.file.name, err.Error()} }

@@ -1,0 +1,165 @@
+package spec
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"path/filepath"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/record"
+)
+
+// Built is a pipeline and what its file says about it.
+type Built struct {
+	*weir.Pipeline
+	Outline Outline
+	// Prints says that some sink is a terminal, a pipe or the like.
+	Prints bool
+
+	file        *File
+	expressions []expression
+	revision    hash.Hash
+}
+
+// Outline is the shape of a pipeline. It holds no secret.
+type Outline struct {
+	Name       string `json:"name"`
+	Sources    []Node `json:"sources"`
+	Steps      []Node `json:"steps"`
+	Sinks      []Node `json:"sinks"`
+	DeadLetter string `json:"dead_letter,omitempty"`
+}
+
+// Node is a source or sink with its own steps, or a step.
+type Node struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Steps       []Node `json:"steps,omitempty"`
+}
+
+type stream = weir.Stream[record.Record]
+
+// Build returns the pipeline that f describes.
+func (f *File) Build() *Built {
+	b := f.BuildWith(func(_ string, to connector.Sink[record.Record]) connector.Sink[record.Record] { return to })
+	if f.DeadLetter != nil {
+		to := f.DeadLetter.connector(f.dir)
+		b.Outline.DeadLetter, b.Prints = to.Info().Description, b.Prints || to.Info().Ephemeral
+		weir.DeadLetters(b.Pipeline, letterSink{to})
+	}
+	return b
+}
+
+// BuildWith is like Build, but puts other sinks in place of the file's, and leaves
+// the dead letter sink out.
+func (f *File) BuildWith(replace func(name string, to connector.Sink[record.Record]) connector.Sink[record.Record]) *Built {
+	b := &Built{Pipeline: f.settings(), Outline: Outline{Name: f.Name}, file: f, revision: sha256.New()}
+	var streams []stream
+	for _, s := range named("source", f.Source, f.Sources) {
+		from := s.value.connector(f.dir)
+		in, steps := b.addSteps(weir.From(b.Pipeline, from, weir.Name(s.name)), s.scope, s.value.Steps)
+		streams = append(streams, in)
+		b.Outline.Sources = append(b.Outline.Sources, Node{s.name, from.Info().Description, steps})
+	}
+	var all stream
+	all, b.Outline.Steps = b.addSteps(weir.Merge(streams[0], streams[1:]...), "", f.Steps)
+	only := f.Sink
+	if only == nil && f.Sinks == nil {
+		only = standardOutput()
+	}
+	for _, s := range named("sink", only, f.Sinks) {
+		out, to := all, s.value.connector(f.dir)
+		node := Node{Name: s.name, Description: to.Info().Description}
+		if when := s.value.When; when != nil {
+			out = b.addStep(out, s.scope+"when", when.node, filter(*when), []expression{*when})
+			node.Steps = []Node{{Name: s.scope + "when", Description: when.node.String()}}
+		}
+		out, steps := b.addSteps(out, s.scope, s.value.Steps)
+		node.Steps = append(node.Steps, steps...)
+		weir.To(out, replace(s.name, to), weir.Name(s.name))
+		b.Outline.Sinks, b.Prints = append(b.Outline.Sinks, node), b.Prints || to.Info().Ephemeral
+	}
+	b.Revision = hex.EncodeToString(b.revision.Sum(nil))
+	return b
+}
+
+func (f *File) settings() *weir.Pipeline {
+	p := weir.New(f.Name)
+	p.Dir, p.Delivery, p.SkipBadRecords = f.dir, weir.Delivery(f.Delivery), f.OnError == "skip"
+	p.CheckpointInterval, p.DrainTimeout = f.Checkpoint.Interval, f.Checkpoint.DrainTimeout
+	p.Memory, p.RecordSize, p.PendingBatches = int64(f.Limits.Memory), int(f.Limits.RecordSize), f.Limits.PendingBatches
+	switch {
+	case f.State == nil:
+	case filepath.IsAbs(f.State.Dir):
+		p.State = weir.StateDir(f.State.Dir)
+	default:
+		p.State = weir.StateDir(filepath.Join(f.dir, f.State.Dir))
+	}
+	return p
+}
+
+// entry is a source or sink. scope starts the names of its steps.
+type entry[T any] struct {
+	name, scope string
+	value       *T
+}
+
+func named[T any](kind string, only *T, several config.Ordered[T]) []entry[T] {
+	if only != nil {
+		return []entry[T]{{kind, kind + ".", only}}
+	}
+	entries := make([]entry[T], len(several))
+	for i, e := range several {
+		entries[i] = entry[T]{e.Key.Raw, kind + "s." + e.Key.Raw + ".", &several[i].Value}
+	}
+	return entries
+}
+
+func (b *Built) addSteps(in stream, scope string, steps []step) (stream, []Node) {
+	nodes, counts := []Node{}, map[string]int{}
+	for _, s := range steps {
+		kind, build, uses := s.operator()
+		name, text := s.Name, s.Node.Get(kind)
+		description := kind + ": " + text.String()
+		if name == "" {
+			name, description = scope+kind, text.String()
+			if counts[kind]++; counts[kind] > 1 {
+				name = fmt.Sprintf("%s#%d", name, counts[kind])
+			}
+		}
+		in = b.addStep(in, name, s.Node, build, uses)
+		nodes = append(nodes, Node{Name: name, Description: description})
+	}
+	return in, nodes
+}
+
+func (b *Built) addStep(in stream, name string, text *config.Node, build operator, uses []expression) stream {
+	fmt.Fprintln(b.revision, text.Expanded())
+	b.expressions = append(b.expressions, uses...)
+	return weir.Apply(in, build, weir.Name(name))
+}
+
+// Plan checks the pipeline as a whole.
+func (b *Built) Plan() (weir.Plan, error) {
+	plan, err := b.Pipeline.Plan()
+	if err != nil {
+		return plan, b.file.Node.FileError(err)
+	}
+	return plan, nil
+}
+
+// Unseen returns a warning for each field that the steps have looked for and no
+// record has had so far.
+func (b *Built) Unseen() []string {
+	var warnings []string
+	for _, e := range b.expressions {
+		for _, u := range e.Unseen() {
+			warnings = append(warnings, e.node.At(u.Offset).Position()+": "+UnseenMessage(u))
+		}
+	}
+	return warnings
+}

@@ -1,0 +1,91 @@
+// Package spec turns a pipeline file into a pipeline, through the public API.
+// The tagged structs here and in the connectors and formats declare its keys.
+package spec
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/config"
+)
+
+// File is a pipeline file.
+type File struct {
+	config.Located
+	Name       string                 `yaml:"name" doc:"The pipeline's name; by default the file's."`
+	Source     *source                `yaml:"source" doc:"The one source."`
+	Sources    config.Ordered[source] `yaml:"sources" doc:"Several sources, by name. All feed steps."`
+	Steps      []step                 `yaml:"steps" doc:"What is done to each record, in order."`
+	Sink       *sink                  `yaml:"sink" doc:"The one sink; by default JSON on standard output."`
+	Sinks      config.Ordered[sink]   `yaml:"sinks" doc:"Several sinks, by name. A record goes to each that it matches."`
+	DeadLetter *target                `yaml:"dead_letter" doc:"The sink for bad records."`
+	OnError    string                 `yaml:"on_error" enum:"fail,skip" doc:"Without a dead_letter, whether a bad record stops the run, as it does by default, or is counted."`
+	Delivery   string                 `yaml:"delivery" enum:"exactly_once,at_least_once" doc:"The guarantee that every sink must give; by default each gives its best."`
+	State      *state                 `yaml:"state" doc:"Where progress is kept."`
+	Checkpoint checkpoint             `yaml:"checkpoint" doc:"When progress is saved."`
+	Limits     limits                 `yaml:"limits" doc:"Bounds on what is in flight."`
+
+	dir string
+}
+
+type state struct {
+	Dir string `yaml:"dir" required:"true" doc:"The state directory; by default .weir/NAME beside the file, unless the pipeline only prints."`
+}
+
+type checkpoint struct {
+	Interval     time.Duration `yaml:"interval" min:"1ms" doc:"The time between checkpoints; by default 1s, and at most 50ms with standard input."`
+	DrainTimeout time.Duration `yaml:"drain_timeout" min:"1ms" doc:"How long a run may take to stop; by default 25s."`
+}
+
+type limits struct {
+	Memory         config.Size `yaml:"memory" min:"64KiB" doc:"The budget for all records in flight; by default 256MiB."`
+	RecordSize     config.Size `yaml:"record_size" min:"1" doc:"The size past which a record is bad; by default 16MiB."`
+	PendingBatches int         `yaml:"pending_batches" min:"1" doc:"How many batches one lane may have in flight; by default 1024."`
+}
+
+// Check reports what is wrong between f's keys.
+func (f *File) Check() error {
+	switch {
+	case f.Source == nil && f.Sources == nil:
+		return errors.New(`the pipeline has no "source"`)
+	case f.Source != nil && f.Sources != nil:
+		return f.Node.Get("sources").Errorf(`there is a "source" too; move it into "sources" under a name`)
+	case f.Sink != nil && f.Sinks != nil:
+		return f.Node.Get("sinks").Errorf(`there is a "sink" too; move it into "sinks" under a name`)
+	case f.OnError != "" && f.DeadLetter != nil:
+		return f.Node.Get("on_error").Errorf("on_error is for pipelines without a dead_letter; remove one of them")
+	case f.Limits.RecordSize > 1<<30:
+		return f.Node.Get("limits").Get("record_size").Errorf("record_size can be at most 1GiB")
+	}
+	return nil
+}
+
+// Load reads and checks a pipeline file.
+func Load(path string) (*File, error) {
+	in, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(in, config.MaxSize+1))
+	if err = errors.Join(err, in.Close()); err != nil {
+		return nil, err
+	}
+	return parse(path, data)
+}
+
+func parse(path string, data []byte) (*File, error) {
+	root, err := config.Parse(path, data)
+	if err != nil {
+		return nil, err
+	}
+	name := filepath.Base(path)
+	f := &File{Name: strings.TrimSuffix(name, filepath.Ext(name)), dir: filepath.Dir(path)}
+	if err := config.Decode(root, f); err != nil {
+		return nil, err
+	}
+	return f, nil
+}

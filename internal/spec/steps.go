@@ -1,0 +1,158 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/reshape"
+	"github.com/weir/weir/record"
+)
+
+type step struct {
+	config.Located
+	Filter  *expression `yaml:"filter" oneof:"step" doc:"Keep the records for which an expression is true."`
+	Set     assignments `yaml:"set" oneof:"step" doc:"Give fields the values of expressions, one after another, and keep the other fields."`
+	Select  selection   `yaml:"select" oneof:"step" doc:"Keep only these: a list of fields, or NAME: EXPRESSION for each."`
+	Drop    []field     `yaml:"drop" oneof:"step" doc:"Remove fields."`
+	Explode *explode    `yaml:"explode" oneof:"step" doc:"Make a record for each item of a list."`
+	Name    string      `yaml:"name" doc:"The step's name in errors, metrics and dead letters; by default its kind, numbered from the second on."`
+}
+
+type explode struct {
+	Field field  `yaml:"field" required:"true" doc:"The list. If it is empty or null there are no records."`
+	As    *field `yaml:"as" doc:"The field that gets the item, in place of the list; by default the list's own."`
+}
+
+// operator is what weir.Apply takes: it makes one worker's instance of a step.
+type operator = func(from connector.Origin, emit func(record.Record)) func(record.Record) error
+
+// operator returns the step's kind, its code, and the expressions that it evaluates.
+func (s *step) operator() (kind string, build operator, uses []expression) {
+	switch {
+	case s.Filter != nil:
+		return "filter", filter(*s.Filter), []expression{*s.Filter}
+	case s.Set != nil:
+		return "set", s.Set.operator(true), s.Set.values()
+	case s.Select != nil:
+		return "select", assignments(s.Select).operator(false), assignments(s.Select).values()
+	case s.Explode != nil:
+		return "explode", s.Explode.operator, []expression{s.Explode.Field.value}
+	default:
+		for _, f := range s.Drop {
+			uses = append(uses, f.value)
+		}
+		return "drop", drop(s.Drop), uses
+	}
+}
+
+func filter(condition expression) operator {
+	return func(from connector.Origin, emit func(record.Record)) func(record.Record) error {
+		e := condition.NewEvaluator()
+		return func(r record.Record) error {
+			keep, err := e.Test(r, from)
+			if keep && err == nil {
+				emit(r)
+			}
+			return err
+		}
+	}
+}
+
+func (a assignments) values() []expression {
+	values := make([]expression, len(a))
+	for i := range a {
+		values[i] = a[i].value
+	}
+	return values
+}
+
+// operator changes the record, so that each assignment sees those before it, or
+// else fills an empty one.
+func (a assignments) operator(change bool) operator {
+	return func(from connector.Origin, emit func(record.Record)) func(record.Record) error {
+		fields, values := make([]*reshape.Field, len(a)), make([]*expr.Evaluator, len(a))
+		for i := range a {
+			fields[i], values[i] = reshape.NewField(a[i].path), a[i].value.NewEvaluator()
+		}
+		var draft reshape.Draft
+		return func(r record.Record) error {
+			if change {
+				draft.Load(r)
+			} else {
+				draft.Load(record.Record{})
+			}
+			for i, value := range values {
+				v, err := value.Eval(r, from)
+				if err == nil {
+					err = fields[i].Set(&draft, v)
+				}
+				if err != nil {
+					return fmt.Errorf("%s: %w", strings.Join(a[i].path, "."), err)
+				}
+				if change {
+					r = draft.Record()
+				}
+			}
+			emit(draft.Record())
+			return nil
+		}
+	}
+}
+
+func drop(dropped []field) operator {
+	return func(from connector.Origin, emit func(record.Record)) func(record.Record) error {
+		fields, probes := make([]*reshape.Field, len(dropped)), make([]*expr.Evaluator, len(dropped))
+		for i, f := range dropped {
+			fields[i], probes[i] = reshape.NewField(f.path), f.value.NewEvaluator()
+		}
+		var draft reshape.Draft
+		return func(r record.Record) error {
+			draft.Load(r)
+			for i, f := range fields {
+				// A path through something that is no object fails, so that a field
+				// which was to go never stays unnoticed.
+				if _, err := probes[i].Eval(r, from); err != nil {
+					return err
+				}
+				f.Remove(&draft)
+			}
+			emit(draft.Record())
+			return nil
+		}
+	}
+}
+
+func (x *explode) operator(from connector.Origin, emit func(record.Record)) func(record.Record) error {
+	path := x.Field.path
+	if x.As != nil {
+		path = x.As.path
+	}
+	value, list, item := x.Field.value.NewEvaluator(), reshape.NewField(x.Field.path), reshape.NewField(path)
+	inPlace := slices.Equal(path, x.Field.path)
+	var rest, draft reshape.Draft
+	return func(r record.Record) error {
+		v, err := value.Eval(r, from)
+		if err != nil {
+			return err
+		}
+		if !v.IsNull() && v.Kind() != record.KindList {
+			return fmt.Errorf("%s is of type %v, not a list", strings.Join(x.Field.path, "."), v.Kind())
+		}
+		if rest.Load(r); !inPlace {
+			list.Remove(&rest)
+		}
+		for _, v := range v.List() {
+			// If this fails, it does so for the first item.
+			draft.Load(rest.Record())
+			if err := item.Set(&draft, v); err != nil {
+				return err
+			}
+			emit(draft.Record())
+		}
+		return nil
+	}
+}
