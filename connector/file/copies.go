@@ -42,7 +42,7 @@ func (r *reader[T]) withoutCopies(ctx context.Context, fresh []found, entries []
 		for _, origin := range origins(f.name) {
 			for _, e := range byName[origin] {
 				// In this order, a truncation between the two tests is caught too.
-				if time.Since(c.since) < grace && r.alike(f, e.file) || r.hasLostFile(ctx, e) {
+				if time.Since(c.since) < grace && r.alike(ctx, f, e) || r.hasLostFile(ctx, e) {
 					r.copies[f.id] = c
 					return true
 				}
@@ -52,38 +52,29 @@ func (r *reader[T]) withoutCopies(ctx context.Context, fresh []found, entries []
 	})
 }
 
-// alike reports whether f could be a copy of original that is still being made.
-func (r *reader[T]) alike(f, original found) bool {
-	start := r.start(original.name)
-	return len(start) > 0 && bytes.HasPrefix(start, r.start(f.name))
-}
-
-// start returns the first 64 KiB of a file's text, or what can be read of them.
-func (r *reader[T]) start(name string) []byte {
-	file, err := os.Open(r.root.path(name))
-	if err != nil {
-		return nil
+// alike reports whether f starts as e's file does, as far as f goes.
+func (r *reader[T]) alike(ctx context.Context, f found, e *entry) bool {
+	start := func(f found) (start []byte) {
+		// What cannot be read yet is no difference.
+		_ = r.withText(ctx, f, func(_ *input, text *stream.Text) (err error) {
+			start, err = io.ReadAll(io.LimitReader(text, 64<<10))
+			return err
+		})
+		return start
 	}
-	defer func() { _ = file.Close() }()
-	text, err := stream.OpenText(file, r.options(name, "", r.env))
-	if err != nil {
-		return nil
-	}
-	defer text.Close()
-	start, _ := io.ReadAll(io.LimitReader(text, 64<<10))
-	return start
+	original := start(r.asItIsNow(e.file))
+	return len(original) > 0 && bytes.HasPrefix(original, start(f))
 }
 
 // hasLostFile reports whether what e has read is no longer under e's name.
 func (r *reader[T]) hasLostFile(ctx context.Context, e *entry) bool {
-	info, err := os.Stat(r.root.path(e.file.name))
-	if err != nil {
-		return true
+	return r.verify(ctx, r.asItIsNow(e.file), e.position.Load()) != nil
+}
+
+// asItIsNow brings the size of a file that a lane has up to date.
+func (r *reader[T]) asItIsNow(f found) found {
+	if info, err := os.Stat(r.root.path(f.name)); err == nil {
+		f.Size = info.Size()
 	}
-	f := newFound(e.file.name, info)
-	if f.id != e.file.id {
-		return true
-	}
-	holds, _ := r.holds(ctx, f, e.position.Load())
-	return !holds
+	return f
 }

@@ -189,6 +189,7 @@ func TestLikeNamedFileIsReadToo(t *testing.T) {
 
 func TestCompressedFileThatArrivesSlowly(t *testing.T) {
 	following(t, func(p *project[string]) {
+		p.write("a.log.gz", "")
 		second := pack(p.t, stream.Gzip, "o\nthree")
 		p.write("b.log.gz", pack(p.t, stream.Gzip, "one\ntw")+second[:10])
 		p.wantWithin(3*grace, "one")

@@ -27,6 +27,7 @@ type lane[T any] struct {
 	entry  *entry
 	file   found
 	at     position
+	queued bool // others wait for it, so it must not wait for its file
 
 	in      *input
 	text    *stream.Text
@@ -105,8 +106,7 @@ func (l *lane[T]) settle(err error) error {
 		l.at.Progress, l.done = toEnd, true
 		l.at.Moved = l.at.Moved && l.file.outside
 	case errors.Is(err, stream.ErrLater):
-		l.at.Progress = toHead
-		l.done = !live || l.atHead()
+		l.at.Progress, l.done = toHead, l.queued || l.atHead()
 	case live && errors.Is(err, stream.ErrCutShort):
 		l.reader.env.Log.Warn("the compressed file is cut short; waiting for the rest", "file", l.file.name)
 		l.at.Progress, l.at.Moved, l.done = toHead, false, true

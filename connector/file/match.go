@@ -174,33 +174,33 @@ func origins(name string) []string {
 // take gives f to e if f starts with what e has read.
 func (r *reader[T]) take(ctx context.Context, e *entry, f found, byName map[string]found) (bool, error) {
 	at := *e.position.Load()
-	renamed, passed := f.name != string(at.Name), false
-	if at.Progress == partly || !at.same(f.stamp) {
-		holds, err := r.holds(ctx, f, &at)
-		if err != nil {
-			return false, err
-		}
-		// The copy lacks the lines that came just before the truncation, and those
-		// may have been read. Then all of the copy has been, too.
+	renamed := f.name != string(at.Name)
+	if !at.same(f.stamp) {
+		at.Progress = partly
+	}
+	// Under another name, the same stamp may be that of a file from the same archive.
+	if at.Progress == partly || renamed {
+		err := r.verify(ctx, f, &at)
 		truncated := r.scans > 1 && renamed && f.Inode != at.Inode && byName[string(at.Name)].Inode == at.Inode
-		switch {
-		case holds:
-			at.Progress = partly
-		case truncated && f.Size < at.Offset && r.startsLike(ctx, f, &at):
-			if at, err = r.skipAll(ctx, f, at); err != nil {
-				return false, err
-			}
-			at.stamp, at.Progress, passed = f.stamp, partly, true
-			if f.outside {
-				at.Progress = toEnd
-			}
-		default:
-			return false, nil
+		if errors.Is(err, stream.ErrChanged) && truncated {
+			// A copy lacks the lines that came just before the truncation. If those
+			// have been read, so has all of the copy.
+			at.stamp, at.Progress = f.stamp, toEnd
+			err = r.withText(ctx, f, func(_ *input, text *stream.Text) (err error) {
+				at.Cursor, err = text.EndBefore(at.Cursor)
+				return err
+			})
+		}
+		// A file that cannot be read now must not pass for one that was replaced.
+		if _, system := errors.AsType[syscall.Errno](err); system && !f.outside {
+			return false, named(f.name, "read", err)
+		} else if err != nil {
+			return false, ctx.Err()
 		}
 	}
 	if renamed {
 		at.First, at.Name = savedName(at.firstName()), savedName(f.name)
-		at.Moved = r.config.Follow && !passed && (at.Progress != toEnd || f.outside)
+		at.Moved = r.config.Follow && (at.Progress != toEnd || f.outside)
 		e.unsaved = true
 	}
 	e.file, e.scan = f, r.scans
@@ -208,40 +208,30 @@ func (r *reader[T]) take(ctx context.Context, e *entry, f found, byName map[stri
 	return true, nil
 }
 
-// holds reports whether f starts with what has been read up to at.
-func (r *reader[T]) holds(ctx context.Context, f found, at *position) (bool, error) {
+// verify returns nil if f starts with what has been read up to at.
+func (r *reader[T]) verify(ctx context.Context, f found, at *position) error {
 	if at.blank() {
-		return true, nil
+		return nil
 	}
-	in, _, err := openInput(ctx, r.root, f)
-	if err == nil {
-		defer in.close()
-		if at.Skip > 0 && hasTail(in.file, at.Skip, at.SkipTail) {
-			return true, nil
+	return r.withText(ctx, f, func(in *input, text *stream.Text) error {
+		if at.Skip > 0 && !hasTail(in.file, at.Skip, at.SkipTail) {
+			return stream.ErrChanged
 		}
-		var text *stream.Text
-		if text, err = stream.OpenText(in, r.options(f.name, "", r.env)); err == nil {
-			defer text.Close()
-			err = text.Verify(at.Cursor)
-		}
-	}
-	// A file that cannot be read now must not pass for one that was replaced.
-	if _, system := errors.AsType[syscall.Errno](err); system && !f.outside {
-		return false, named(f.name, "read", err)
-	}
-	return err == nil && at.Skip == 0, ctx.Err()
+		return text.Verify(at.Cursor)
+	})
 }
 
-func (r *reader[T]) startsLike(ctx context.Context, f found, at *position) bool {
+// withText lets look read f as it was listed.
+func (r *reader[T]) withText(ctx context.Context, f found, look func(*input, *stream.Text) error) error {
 	in, _, err := openInput(ctx, r.root, f)
 	if err != nil {
-		return false
+		return err
 	}
 	defer in.close()
 	text, err := stream.OpenText(in, r.options(f.name, "", r.env))
 	if err != nil {
-		return false
+		return err
 	}
 	defer text.Close()
-	return text.Plain && text.StartsLike(at.Cursor)
+	return look(in, text)
 }

@@ -130,6 +130,17 @@ func TestStandardOutput(t *testing.T) {
 	must(t, w.Close())
 }
 
+func TestEmptyCompressedStandardOutputIsValid(t *testing.T) {
+	far := replace(t, &os.Stdout)
+	w, err := Sink(SinkConfig{Path: "-", Compression: stream.Gzip}, lines.Text()).Open(t.Context(), connector.SinkEnv{})
+	must(t, err)
+	state, err := w.Prepare(t.Context(), true)
+	must(t, errors.Join(err, w.Finish(t.Context(), state), w.Close(), os.Stdout.Close()))
+	if got, err := io.ReadAll(far); err != nil || string(got) != pack(t, stream.Gzip, "") {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestBlockedWriteHangsNothing(t *testing.T) {
 	far := replace(t, &os.Stdout)
 	w, err := Sink(SinkConfig{Path: "-"}, lines.Text()).Open(t.Context(), connector.SinkEnv{})

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -127,8 +126,6 @@ func (r *reader[T]) scan(ctx context.Context) error {
 	for _, f := range fresh {
 		at, err := r.admit(ctx, f)
 		switch {
-		case errors.Is(err, errMoved):
-			continue
 		case errors.Is(err, fs.ErrPermission) && r.scans > 1 && r.denied != r.scans-1:
 			// Log rotation creates a file before it sets who may read it.
 			r.denied = r.scans
@@ -165,30 +162,18 @@ func (r *reader[T]) admit(ctx context.Context, f found) (position, error) {
 	if err := r.checkFormat(f.name); err != nil {
 		return at, fmt.Errorf("%s: %w", f.name, err)
 	}
-	if _, before := r.env.Saved[markerID]; r.config.Start == latest && r.scans == 1 && !before {
-		return r.skipAll(ctx, f, at)
-	}
-	file, err := os.Open(r.root.path(f.name))
-	if err == nil {
-		err = file.Close()
-	}
-	if err != nil && !isGone(err) {
-		return at, named(f.name, "read", err)
-	}
-	return at, nil
-}
-
-// skipAll returns at, changed to pass over all that f holds now.
-func (r *reader[T]) skipAll(ctx context.Context, f found, at position) (position, error) {
 	in, _, err := openInput(ctx, r.root, f)
-	if err != nil {
+	if errors.Is(err, errMoved) {
+		return at, nil // its lane finds that out again, and knows what to do
+	} else if err != nil {
 		return at, named(f.name, "read", err)
 	}
 	defer in.close()
-	// If the file has just been cut, no tail matches and it is read from its start.
-	tail, _ := readTail(in.file, f.Size)
-	at.Cursor, at.Progress, at.Moved = stream.Cursor{}, toHead, false
-	at.Skip, at.SkipTail = f.Size, stream.Checksum(tail)
+	if _, before := r.env.Saved[markerID]; r.config.Start == latest && r.scans == 1 && !before {
+		// If the file has just been cut, no tail matches and it is read from its start.
+		tail, _ := readTail(in.file, f.Size)
+		at.Skip, at.SkipTail, at.Progress = f.Size, stream.Checksum(tail), toHead
+	}
 	return at, nil
 }
 
@@ -222,7 +207,7 @@ func (r *reader[T]) announce(lanes connector.Lanes[T]) {
 		// Compressed files are queued, since each holds a window of past text.
 		queued := !r.live || stream.CompressionOf(e.file.name, r.config.Compression) != stream.None
 		at := e.position.Load()
-		unread := !at.same(e.file.stamp) || at.Progress == partly || at.Progress == toHead && (at.Moved || !r.config.Follow)
+		unread := at.Progress == partly || at.Progress == toHead && (at.Moved || !r.config.Follow)
 		watched := r.scans == 1 && !queued && len(r.entries) <= mostOpen
 		switch {
 		case (unread || watched) && (queued || open < mostOpen):
@@ -246,12 +231,9 @@ func (r *reader[T]) announce(lanes connector.Lanes[T]) {
 
 // add starts a lane. One that is done only saves the position.
 func (r *reader[T]) add(lanes connector.Lanes[T], e *entry, queued, done bool) {
-	l := &lane[T]{reader: r, entry: e, file: e.file, at: *e.position.Load(), done: done}
+	l := &lane[T]{reader: r, entry: e, file: e.file, at: *e.position.Load(), queued: queued, done: done}
 	spec := connector.LaneSpec[T]{ID: e.id, Queued: queued}
 	if !done {
-		if !l.at.same(e.file.stamp) {
-			l.at.Progress = partly
-		}
 		spec.Lag = max(0, e.file.Size-max(l.at.Offset, l.at.Skip))
 	}
 	l.at.stamp = e.file.stamp

@@ -189,6 +189,28 @@ func TestUnchangedFileGetsNoLane(t *testing.T) {
 	}
 }
 
+func TestReusedInodeIsNoRename(t *testing.T) {
+	p := newProject(t, t.TempDir(), SourceConfig{Path: "*.txt"})
+	p.write("a.txt", "a\n")
+	must(t, os.Chtimes(p.path("a.txt"), time.Time{}, time.Unix(1e9, 0)))
+	p.wantRun("a")
+	p.rename("a.txt", "b.txt")
+	p.write("b.txt", "b\n")
+	must(t, os.Chtimes(p.path("b.txt"), time.Time{}, time.Unix(1e9, 0)))
+	p.wantRun("b")
+}
+
+func TestLargeFileGrows(t *testing.T) {
+	p := newProject(t, t.TempDir(), SourceConfig{Path: "a.txt"})
+	p.env = connector.SourceEnv{RecordSize: 3}
+	p.write("a.txt", "long")
+	must(t, os.Truncate(p.path("a.txt"), 65<<20))
+	p.append("a.txt", "\none\n")
+	p.wantRun("bad: lon", "one")
+	p.append("a.txt", "two\n")
+	p.wantRun("two")
+}
+
 func TestPositionOutlastsAChangedPath(t *testing.T) {
 	p := newProject(t, t.TempDir(), SourceConfig{Path: "a.txt"})
 	p.write("a.txt", "a\n")

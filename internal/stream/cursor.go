@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	edgeSize = 1 << 10
-	headSize = 64 << 20
+	edgeSize  = 1 << 10
+	headSize  = 64 << 20
+	blockSize = 256 << 10
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -86,11 +87,23 @@ func (t *Text) Verify(c Cursor) error {
 	return err
 }
 
-// StartsLike reports whether a new Text has the same first KiB as c's had.
-func (t *Text) StartsLike(c Cursor) bool {
-	lead := make([]byte, edgeSize)
-	_, err := io.ReadFull(t, lead)
-	return err == nil && c.Offset >= edgeSize && Checksum(lead) == c.Lead
+// EndBefore returns the end of a new Text that starts with the same KiB as c's
+// text, but stops before c. For any other, it returns [ErrChanged].
+func (t *Text) EndBefore(c Cursor) (Cursor, error) {
+	end, tail, block := Cursor{State: c.State}, Tail{}, make([]byte, blockSize)
+	for {
+		n, err := t.Read(block)
+		end.advance(&tail, block[:n])
+		alike := end.Offset >= edgeSize && end.Lead == c.Lead
+		switch {
+		case end.Offset >= c.Offset, !alike && (end.Offset >= edgeSize || errors.Is(err, io.EOF)):
+			return c, ErrChanged
+		case errors.Is(err, io.EOF):
+			return end, nil
+		case err != nil:
+			return c, err
+		}
+	}
 }
 
 // reach is Verify that returns the last bytes: an unfinished record, if there
@@ -104,7 +117,7 @@ func (t *Text) reach(c Cursor) (last []byte, err error) {
 		keepFrom = c.Unfinished.Offset - TailSize
 	}
 	var head uint32
-	block := make([]byte, min(c.Offset, 256<<10))
+	block := make([]byte, min(c.Offset, blockSize))
 	for offset := int64(0); offset < c.Offset; {
 		if t.seeker != nil && offset >= headSize && offset < keepFrom {
 			if offset, err = t.seeker.Seek(keepFrom, io.SeekStart); err != nil {
