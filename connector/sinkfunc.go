@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -40,7 +41,9 @@ type funcBuffer[T any] struct {
 	keep    func(T) T
 	records []T
 	metas   []Meta
-	done    int // records that are written or rejected
+	// A Write that is repeated goes on from here.
+	done int // records that are written or rejected
+	size int // how many to try next; 0 for all
 }
 
 func (b *funcBuffer[T]) Add(v T, from Origin) error {
@@ -53,23 +56,22 @@ func (b *funcBuffer[T]) Len() int {
 }
 
 func (b *funcBuffer[T]) Seal() (int, error) { return b.Len(), nil }
-func (b *funcBuffer[T]) Reset()             { b.records, b.metas, b.done = nil, b.metas[:0], 0 }
+func (b *funcBuffer[T]) Reset()             { b.records, b.metas, b.done, b.size = nil, b.metas[:0], 0, 0 }
 
 func (b *funcBuffer[T]) Write(ctx context.Context, reject func(T, Meta, error)) error {
-	for size := len(b.records); b.done < len(b.records); {
-		size = min(size, len(b.records)-b.done)
+	for b.done < len(b.records) {
+		size := min(cmp.Or(b.size, len(b.records)), len(b.records)-b.done)
 		records := slices.Clip(b.records[b.done : b.done+size])
 		switch err := fault.Call(func() error { return b.write(ctx, records) }); {
 		case err == nil:
-			b.done += size
-			size *= 2
+			b.done, b.size = b.done+size, 2*size
 		case fault.KindOf(err, fault.Fatal) != fault.BadRecord:
 			return fmt.Errorf("writing the records from %s: %w", b.metas[b.done].Position(), err)
 		case size == 1:
 			reject(records[0], b.metas[b.done], err)
 			b.done++
 		default:
-			size /= 2
+			b.size = size / 2
 		}
 	}
 	return nil
