@@ -93,12 +93,12 @@ func (r *reader[T]) Run(ctx context.Context, lanes connector.Lanes[T]) error {
 	// A large tree is listed less often, so that listing takes little of a core.
 	for took := time.Duration(0); r.live && pause(ctx, max(scanInterval, 10*took)) == nil; {
 		began := time.Now()
-		if err := r.scan(ctx); ctx.Err() != nil {
-			break
-		} else if err != nil {
+		switch err := r.scan(ctx); {
+		case err == nil:
+			r.announce(lanes)
+		case ctx.Err() == nil:
 			return err
 		}
-		r.announce(lanes)
 		took = min(time.Since(began), time.Second)
 	}
 	return nil
