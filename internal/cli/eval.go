@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -81,6 +82,9 @@ func evalInput(e *expr.Expr) error {
 	err := p.Run(context.Background())
 	for _, unseen := range e.Unseen() {
 		out.warn(spec.UnseenMessage(unseen))
+	}
+	if errors.Is(err, syscall.EPIPE) {
+		return nil
 	}
 	if s := p.Status(); err == nil && s.Rejected > 0 {
 		return fmt.Errorf("%d of %d records failed", s.Rejected, s.Read)

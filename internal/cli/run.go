@@ -2,10 +2,12 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -68,7 +70,8 @@ func (f runFlags) run(path string) error {
 	if f.stateDir != "" {
 		p.State = weir.StateDir(f.stateDir)
 	}
-	if _, err := p.Plan(); err != nil {
+	plan, err := p.Plan()
+	if err != nil {
 		return err
 	}
 	if f.admin != "" {
@@ -89,6 +92,9 @@ func (f runFlags) run(path string) error {
 		err = p.Run(ctx)
 	}
 	stopWatching()
+	if errors.Is(err, syscall.EPIPE) && plan.Progress == "" {
+		return nil // its reader, such as head, has seen enough
+	}
 	f.summarize(ctx, out, p, err)
 	return failed(err)
 }

@@ -64,10 +64,10 @@ type Run struct {
 // NewRun prepares a run of a graph that has passed its Check.
 func NewRun(g *Graph, config Config) *Run {
 	r := &Run{graph: g, config: config, interval: config.CheckpointInterval}
-	// Batches are small enough for a core's cache, and for all workers to hold
-	// their largest results in a quarter of the budget.
-	r.batchSize = int(min(max(config.Memory/int64(32*config.Workers), 4<<10), 256<<10))
-	r.partSize = 8 * r.batchSize
+	// Batches are small enough for a core's cache. Where they end shows in
+	// compressed output, so it must not depend on the number of workers.
+	r.batchSize = int(min(max(config.Memory/256, 4<<10), 256<<10))
+	r.partSize = 4 * r.batchSize
 	r.budget, r.jobs = budget.New(config.Memory), make(chan *job, config.Workers)
 	sources := g.sources
 	if config.Replay != nil {
