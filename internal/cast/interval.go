@@ -20,19 +20,19 @@ type Unit struct {
 var units = func() map[string]Unit {
 	all := map[string]Unit{}
 	for names, length := range map[string]record.Period{
-		"millennium millennia millenniums millenium mil mils": {Months: 12_000},
-		"century centuries cent c":                            {Months: 1200},
-		"decade decades dec decs":                             {Months: 120},
-		"year years y yr yrs":                                 {Months: 12},
-		"quarter quarters":                                    {Months: 3},
-		"month months mon mons":                               {Months: 1},
-		"week weeks w weekofyear":                             {Days: 7},
-		"day days d dayofmonth":                               {Days: 1},
-		"hour hours h hr hrs":                                 {Micros: 3600e6},
-		"minute minutes m min mins":                           {Micros: 60e6},
-		"second seconds s sec secs":                           {Micros: 1e6},
-		"millisecond milliseconds ms msec msecs":              {Micros: 1e3},
-		"microsecond microseconds us usec usecs":              {Micros: 1},
+		"millennium millennia millenniums mil mils": {Months: 12_000},
+		"century centuries cent c":                  {Months: 1200},
+		"decade decades dec decs":                   {Months: 120},
+		"year years y yr yrs":                       {Months: 12},
+		"quarter quarters":                          {Months: 3},
+		"month months mon mons":                     {Months: 1},
+		"week weeks w weekofyear":                   {Days: 7},
+		"day days d dayofmonth":                     {Days: 1},
+		"hour hours h hr hrs":                       {Micros: 3600e6},
+		"minute minutes m min mins":                 {Micros: 60e6},
+		"second seconds s sec secs":                 {Micros: 1e6},
+		"millisecond milliseconds ms msec msecs":    {Micros: 1e3},
+		"microsecond microseconds us usec usecs":    {Micros: 1},
 	} {
 		list := strings.Fields(names)
 		for _, name := range list {

@@ -35,20 +35,32 @@ func multiplySmall(a, b int64) (int64, bool) {
 	return int64(low), int64(high)-a>>63&b-b>>63&a == int64(low)>>63
 }
 
-func operateSmall(op string, a, b int64) (int64, bool) {
-	switch {
-	case op == "+":
-		return addSmall(a, b)
-	case op == "-":
-		return subtractSmall(a, b)
-	case op == "*":
-		return multiplySmall(a, b)
-	case b == 0 || b == -1 || op == "/":
+func divideSmall(a, b int64) (int64, bool) {
+	if b == 0 || b == -1 {
 		return 0, false
-	case op == "%":
-		return a % b, true
+	}
+	return a / b, true
+}
+
+func remainderSmall(a, b int64) (int64, bool) {
+	quotient, ok := divideSmall(a, b)
+	return a - quotient*b, ok
+}
+
+func smallOperation(op string) func(a, b int64) (int64, bool) {
+	switch op {
+	case "+":
+		return addSmall
+	case "-":
+		return subtractSmall
+	case "*":
+		return multiplySmall
+	case "//":
+		return divideSmall
+	case "%":
+		return remainderSmall
 	default:
-		return a / b, true
+		return func(int64, int64) (int64, bool) { return 0, false }
 	}
 }
 
@@ -61,11 +73,25 @@ func floorDivide(a, b int64) (quotient, rest int64) {
 }
 
 func compileArithmetic(n *node) code {
-	left, right, op := compile(n.args[0]), compile(n.args[1]), n.name
+	op, small := n.name, smallOperation(n.name)
+	if n.args[0].op == opField && n.args[1].op == opField {
+		left, right := newSite(n.args[0]), newSite(n.args[1])
+		return func(e *Evaluator) record.Value {
+			shape := e.record.Shape()
+			a, b := valueAt(&e.record, left.slot(shape)), valueAt(&e.record, right.slot(shape))
+			if a.Kind() == record.KindInt && b.Kind() == record.KindInt {
+				if result, ok := small(a.Int(), b.Int()); ok {
+					return record.Int(result)
+				}
+			}
+			return e.arithmetic(op, a, b)
+		}
+	}
+	left, right := compile(n.args[0]), compile(n.args[1])
 	return func(e *Evaluator) record.Value {
 		a, b := left(e), right(e)
 		if a.Kind() == record.KindInt && b.Kind() == record.KindInt {
-			if result, ok := operateSmall(op, a.Int(), b.Int()); ok {
+			if result, ok := small(a.Int(), b.Int()); ok {
 				return record.Int(result)
 			}
 		}
@@ -131,7 +157,7 @@ func operateExact(op string, a, b record.Value, result func(record.Fixed) (recor
 	if y.Big == nil && y.Small == 0 && (op == "//" || op == "%") {
 		return null, errByZero
 	}
-	if n, ok := operateSmall(op, x.Small, y.Small); ok && x.Big == nil && y.Big == nil {
+	if n, ok := smallOperation(op)(x.Small, y.Small); ok && x.Big == nil && y.Big == nil {
 		return result(record.Fixed{Small: n, Scale: scale})
 	}
 	return result(cast.FromBig(bigOperations[op](new(big.Int), cast.Big(x), cast.Big(y)), scale))

@@ -128,7 +128,7 @@ var refusals = map[string]string{
 	"a at time zone ▸'Europe/Berlim'":    "unknown time zone",
 	"timezone(▸'../../etc/hostname', a)": "unknown time zone",
 	"date_trunc(▸'mnoth', a)":            `did you mean "month"?`,
-	"extract(▸yaer from a)":              `did you mean "year"?`,
+	"extract(▸yeear from a)":             `did you mean "year"?`,
 	"printf(▸'%9999d', a)":               "up to three digits",
 	"a ->> ▸'$.a['":                      "cannot read the JSON path",
 	"meta(▸'fiel')":                      `unknown meta key "fiel"; did you mean "file"?`,

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/weir/weir/internal/cast"
 	"github.com/weir/weir/record"
 )
 
@@ -49,6 +50,48 @@ func FuzzExpression(f *testing.F) {
 			}
 		}
 	})
+}
+
+// TestAnyArguments gives every function and operator values of every kind and size.
+func TestAnyArguments(t *testing.T) {
+	v, err := evaluate(`[null, true, 0, 1, -1, 3, 64, 9223372036854775807, -9223372036854775808, 18446744073709551615,
+		0.5, -99999999999999999999999999999999999999, .00000000000000000000000000000000000001, 1e308, 'nan'::double, '-inf'::double,
+		'', 'é', '%', '\', '(a)?', 'day', 'millennium', 'UTC', '{"a":[1]}', '$.*', '2024-01-01', '\xFF'::blob,
+		date '0001-01-01', timestamp '9999-12-31 23:59:59.999999999', interval 0 days, interval 1 month,
+		to_months(-8388607), to_days(2147483647), to_microseconds(9223372036854775807),
+		[], [null], [1, 'a', [2]], ['%Y'], {a: 1}]`, record.Record{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	sources := []string{"-a", "~a", "a like b escape c", "a between b and c", "a[b]", "a[b:c]", "a::decimal(38,37)", "a::date[]", "a::float", "a::ubigint"}
+	for op := range strings.FieldsSeq("+ - * / // % || & << >> <") {
+		sources = append(sources, "a "+op+" b")
+	}
+	names := strings.Fields("a b c d e f")
+	for _, group := range groups {
+		for _, fn := range group.functions {
+			for n := fn.required; n <= len(fn.params); n++ {
+				sources = append(sources, fn.name+"("+strings.Join(names[:n], ", ")+")")
+			}
+		}
+	}
+	g, shape, values := newGenerator(t, 1), record.NewShape(names...), make([]record.Value, len(names))
+	for _, src := range sources {
+		x, err := Parse(src)
+		if err != nil { // it has a syntax of its own, or needs a constant
+			continue
+		}
+		e := x.NewEvaluator()
+		for range 1000 {
+			for i := range values {
+				values[i] = pick(g, v.List())
+			}
+			got, _ := e.Eval(record.New(shape, values), nil)
+			if got.Kind() == record.KindText && !utf8.ValidString(got.Text()) || times.has(got.Kind()) && !cast.InRange(got.Time().Unix()) {
+				t.Fatalf("%s with %s: got %s", src, values, got)
+			}
+		}
+	}
 }
 
 // FuzzJSONPath checks that json_exists and json_type tell the same story.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weir/weir/record"
 )
@@ -92,7 +93,11 @@ func (g *generator) fill(form spelling, depth int) spelling {
 
 func isConstantNull(src string) bool {
 	x, err := Parse(src)
-	return err == nil && x.root.is(record.KindNull)
+	if err != nil || len(x.watches) > 0 {
+		return false
+	}
+	v, err := x.NewEvaluator().Eval(record.Record{}, nil)
+	return err == nil && v.IsNull()
 }
 
 // expressions returns every form once on plain operands, and once on deeper ones.
@@ -105,16 +110,49 @@ func (g *generator) expressions() (all []spelling) {
 	return all
 }
 
+// cell returns null, one of the type's chosen constants, or a random one.
+func (g *generator) cell(typ *grammarType) string {
+	if g.IntN(12) == 0 {
+		return "null"
+	}
+	if g.IntN(2) == 0 {
+		return pick(g, typ.constants)
+	}
+	whole := int64(g.Uint64()) >> g.IntN(64)
+	at := time.UnixMicro(g.Int64N(2e15)).UTC()
+	switch typ.name {
+	case "int":
+		return fmt.Sprint(whole)
+	case "dec":
+		return fmt.Sprintf("%d.%03d", whole, g.IntN(1000))
+	case "double":
+		return fmt.Sprintf("%de%d", whole>>12, g.IntN(12)-12)
+	case "numtext":
+		return fmt.Sprintf("'%d.%d'", whole, g.IntN(10_000))
+	case "date":
+		return at.Format("date '2006-01-02'")
+	case "ts":
+		return "timestamp '" + at.Format("2006-01-02 15:04:05.000000'")
+	case "span":
+		return fmt.Sprintf("interval '%d months %d days %d us'", g.IntN(60)-30, g.IntN(200)-100, whole>>25)
+	case "text":
+		text := make([]rune, g.IntN(30))
+		for i := range text {
+			text[i] = pick(g, []rune(`aabbcAB 1,%_\"éßΣǆ語😀`))
+		}
+		return "'" + string(text) + "'"
+	default:
+		return pick(g, typ.constants)
+	}
+}
+
 // row returns a record, and the same as DuckDB's select list.
 func (g *generator) row(t testing.TB) (record.Record, string) {
 	t.Helper()
 	var fields, columns []string
 	for _, typ := range g.types {
 		for i := range min(2, len(typ.constants)) {
-			cell := pick(g, typ.constants)
-			if g.IntN(12) == 0 {
-				cell = "null"
-			}
+			cell := g.cell(typ)
 			fields = append(fields, fmt.Sprintf("%s_%d: %s", typ.name, i, cell))
 			columns = append(columns, fmt.Sprintf("(%s)::%s as %s_%d", cell, typ.sqlType, typ.name, i))
 		}

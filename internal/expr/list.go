@@ -118,9 +118,10 @@ func (e *Evaluator) concatLists(parts []record.Value) record.Value {
 }
 
 func listReverse(c *call) record.Value {
-	items := append(c.items.free, c.list(0)...)
+	items := c.newItems(len(c.list(0)))
+	copy(items, c.list(0))
 	slices.Reverse(items)
-	return c.newList(items)
+	return record.List(items)
 }
 
 func parseSortOrder(text, _ string) (direction int, err error) {
@@ -210,19 +211,36 @@ func overItems(picks bool) func(*node) code {
 				return e.failf("%s: needs a list, not %s", n.fn.name, described(list))
 			}
 			kept, slot := e.newItems(len(list.List()))[:0], len(e.variables)
+			room := maxBuilt
 			for _, item := range list.List() {
 				if e.err != nil {
 					break
 				}
 				e.variables = append(e.variables[:slot], item)
 				if v := body(e); !picks {
-					kept = append(kept, v)
+					kept, room = append(kept, v), roomAfter(v, room)
 				} else if e.truth(v, "list_filter's lambda") == yes {
 					kept = append(kept, item)
 				}
 			}
-			e.variables = e.variables[:slot]
+			if e.variables = e.variables[:slot]; room < 0 {
+				return e.fail(errTooBig)
+			}
 			return record.List(kept)
 		}
 	}
+}
+
+// roomAfter takes v's whole size from room. The results of a lambda can all
+// share one large value, which costs nothing until it is written out.
+func roomAfter(v record.Value, room int) int {
+	room -= valueSize + len(v.Text())
+	children := v.List()
+	if v.Kind() == record.KindObject {
+		children = v.Record().Values()
+	}
+	for i := 0; i < len(children) && room >= 0; i++ {
+		room = roomAfter(children[i], room)
+	}
+	return room
 }

@@ -28,8 +28,8 @@ var numberFunctions = []*function{
 	{names: "sin", args: "x number", doc: "The sine of an angle in radians", run: ofOne(math.Sin)},
 	{names: "cos", args: "x number", doc: "The cosine", run: ofOne(math.Cos)},
 	{names: "tan", args: "x number", doc: "The tangent", run: ofOne(math.Tan)},
-	{names: "asin", args: "x number", doc: "The inverse sine", run: ofOne(math.Asin)},
-	{names: "acos", args: "x number", doc: "The inverse cosine", run: ofOne(math.Acos)},
+	{names: "asin", args: "x number", doc: "The inverse sine", run: ofOne(asin)},
+	{names: "acos", args: "x number", doc: "The inverse cosine", run: ofOne(acos)},
 	{names: "atan", args: "x number", doc: "The inverse tangent", run: ofOne(math.Atan)},
 	{names: "atan2", args: "y number, x number", doc: "The angle of the point (`x`, `y`)", run: ofTwo(math.Atan2)},
 	{names: "radians", args: "x number", doc: "Degrees as radians", run: ofOne(func(x float64) float64 { return x * (math.Pi / 180) })},
@@ -133,6 +133,11 @@ func ofTwo(f func(a, b float64) float64) func(*call) record.Value {
 		return c.result(floatValue(f(a, b), a, b))
 	}
 }
+
+// math.Asin and math.Acos lose digits near 1, where distances between close places are computed.
+
+func asin(x float64) float64 { return math.Atan2(x, math.Sqrt((1-x)*(1+x))) }
+func acos(x float64) float64 { return math.Atan2(math.Sqrt((1-x)*(1+x)), x) }
 
 // ln scales a subnormal number first, because math.Log is far off for those on amd64.
 func ln(x float64) float64 {

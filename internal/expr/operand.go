@@ -67,7 +67,7 @@ func (p *parser) word() *node {
 	if t.key == "interval" && (after.kind == tokenNumber || after.key == "(" || after.kind == tokenText && isUnit(p.peek(2))) {
 		return p.countOfUnits()
 	}
-	if _, err := cast.ParseType(t.key); err == nil && (after.kind == tokenText || after.key == "with" || after.key == "without") {
+	if (after.kind == tokenText || after.key == "with" || after.key == "without") && isType(t) {
 		n := &node{op: opCast, offset: t.start}
 		if n.target, n.flavor = p.typeName(); p.peek(0).kind != tokenText {
 			p.expected("text in single quotes")
@@ -92,6 +92,11 @@ func (p *parser) name(t token) *node {
 		}
 	}
 	return &node{op: opField, offset: t.start, name: t.text, watch: p.watch("", t.text, t.start)}
+}
+
+func isType(t token) bool {
+	_, err := cast.ParseType(t.key)
+	return err == nil
 }
 
 func isUnit(t token) bool {
