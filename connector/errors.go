@@ -20,6 +20,6 @@ func BadRecord(err error) error { return fault.Mark(err, fault.BadRecord) }
 // wrong credentials. An unmarked error from reading or writing means the same.
 func Fatal(err error) error { return fault.Mark(err, fault.Fatal) }
 
-// ErrTruncated, wrapped in the error of a bad record, says that [Records.Raw]
-// holds only the record's first bytes, so that it cannot be replayed.
+// ErrTruncated is wrapped in the error of a bad record of which [Records.Raw]
+// holds only the first bytes, so that it cannot be replayed.
 var ErrTruncated = errors.New("only its start is kept")

@@ -91,8 +91,8 @@ type LaneSpec[T any] struct {
 
 // Lane is one epoch of a lane. One goroutine calls its methods.
 type Lane[T any] interface {
-	// Poll returns the next batch, or io.EOF when the lane has ended. At the
-	// lane's head it returns the zero Batch; it does not wait for new data,
+	// Poll returns the next batch, or io.EOF, not wrapped, when the lane has ended.
+	// At the lane's head it returns the zero Batch; it does not wait for new data,
 	// because it holds a share of the budget.
 	Poll(ctx context.Context) (Batch[T], error)
 	// Wait returns when another Poll is worth trying, or ctx is done.

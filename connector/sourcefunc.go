@@ -8,6 +8,8 @@ import (
 	"io"
 	"time"
 	"unsafe"
+
+	"github.com/weir/weir/internal/fault"
 )
 
 // SourceFunc makes a source with one lane from a function.
@@ -62,7 +64,7 @@ func (l *funcLane[T, P]) Poll(ctx context.Context) (Batch[T], error) {
 		return Batch[T]{}, nil
 	}
 	records, next, err := l.read(ctx, l.position.At)
-	if l.ended = err == io.EOF; err != nil && (!l.ended || len(records) == 0) {
+	if l.ended = fault.IsEnd(err); err != nil && (!l.ended || len(records) == 0) {
 		return Batch[T]{}, err
 	}
 	before, _ := json.Marshal(l.position) // an error shows below

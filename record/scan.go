@@ -3,6 +3,7 @@ package record
 import (
 	"math/bits"
 	"strconv"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 	"unsafe"
@@ -165,17 +166,20 @@ func scanNumber(s string, start int) (Value, int) {
 }
 
 func longInteger(digits string) Value {
-	if n, err := strconv.ParseInt(digits, 10, 64); err == nil {
-		v := stringValue(KindInt, digits, verbatim)
-		v.num = uint64(n)
-		return v
+	magnitude, negative := strings.CutPrefix(digits, "-")
+	n, err := strconv.ParseUint(magnitude, 10, 64)
+	kind := KindInt
+	switch {
+	case err != nil || negative && n > 1<<63:
+		return stringValue(KindFloat, digits, verbatim)
+	case negative:
+		n = -n
+	case n >= 1<<63:
+		kind = KindUint
 	}
-	if n, err := strconv.ParseUint(digits, 10, 64); err == nil {
-		v := stringValue(KindUint, digits, verbatim)
-		v.num = n
-		return v
-	}
-	return stringValue(KindFloat, digits, verbatim)
+	v := stringValue(kind, digits, verbatim)
+	v.num = n
+	return v
 }
 
 func scanFraction(s string, start, i int) (Value, int) {

@@ -90,13 +90,10 @@ func (t Type) float(f float64) (record.Value, problem) {
 }
 
 func (t Type) parseInteger(s string, cell bool) (record.Value, problem) {
-	if t == UBigInt && len(s) > smallDigits {
-		if n, err := strconv.ParseUint(s, 10, 64); err == nil {
-			return record.Uint(n), none
-		}
-	}
 	if v, ok := record.Number(s); ok && v.Kind() == record.KindInt {
 		return t.fromFixed(record.Fixed{Small: v.Int()})
+	} else if ok && v.Kind() == record.KindUint && t == UBigInt {
+		return record.Uint(v.Uint()), none
 	}
 	if !cell && len(s) > 2 && s[0] == '0' && (s[1]|0x20 == 'x' || s[1]|0x20 == 'b') && s[2] != '_' {
 		n, err := strconv.ParseUint(s, 0, 64)

@@ -81,7 +81,7 @@ func evalInput(e *expr.Expr) error {
 	}))
 	err := p.Run(context.Background())
 	for _, unseen := range e.Unseen() {
-		out.warn(spec.UnseenMessage(unseen))
+		out.warn(spec.UnseenMessage(e, unseen))
 	}
 	if errors.Is(err, syscall.EPIPE) {
 		return nil

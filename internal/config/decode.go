@@ -17,7 +17,7 @@ type Decoder interface {
 	DecodeNode(*Node) error
 }
 
-// Located, embedded in a struct, gets the node that the struct was read from.
+// Located gets the node that the struct which embeds it was read from.
 type Located struct{ Node *Node }
 
 // Entry is one of the values of a map whose order matters.

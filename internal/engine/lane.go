@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/weir/weir/connector"
@@ -78,16 +77,13 @@ func pollLane[T any](r *Run, l *lane, opened connector.Lane[T], out *Stream[T]) 
 	})
 	if err != nil || batch.Records == nil && batch.Position == nil && batch.Committed == nil {
 		r.budget.Resize(r.batchSize, 0)
-		if err == nil || err == io.EOF {
-			r.sequencer.atHead(l)
+		if ended = fault.IsEnd(err); err != nil && !ended {
+			return false, err
 		}
-		switch err {
-		case nil:
-			return false, opened.Wait(l.ctx)
-		case io.EOF:
+		if r.sequencer.atHead(l); ended {
 			return true, nil
 		}
-		return false, err
+		return false, opened.Wait(l.ctx)
 	}
 	j := &job{lane: l, position: batch.Position, committed: batch.Committed, size: batch.Size, share: max(batch.Size, smallestShare)}
 	if records := batch.Records; records != nil {

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/fault"
 )
 
 // source is a [connector.Source] without its record type.
@@ -82,7 +83,7 @@ func decode[T any](w *Worker, records connector.Records[T], emit func(T)) {
 		if err != nil {
 			v, err = decodeAgain(w, records, err)
 		}
-		if err == io.EOF { // a wrapped one is a record that was cut short
+		if fault.IsEnd(err) {
 			return
 		}
 		w.part.read++

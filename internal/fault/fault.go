@@ -4,6 +4,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
 	"strings"
 )
@@ -41,8 +42,8 @@ func KindOf(err error, unmarked Kind) Kind {
 	return unmarked
 }
 
-// Recover, when deferred, turns a panic into an error that names the line that
-// raised it.
+// Recover turns a panic into an error that names the line that raised it. It must
+// be deferred.
 func Recover(err *error) {
 	if r := recover(); r != nil {
 		*err = fmt.Errorf("panic: %v%s", r, panicSite())
@@ -62,6 +63,10 @@ func panicSite() string {
 		}
 	}
 }
+
+// IsEnd reports whether err is io.EOF itself. A wrapped one is a failure, such as
+// a connection that was cut, and must not pass for the end of the input.
+func IsEnd(err error) bool { return err == io.EOF } //nolint:errorlint // see above
 
 // Call returns f's error, or its panic as one.
 func Call(f func() error) (err error) {

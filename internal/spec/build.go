@@ -157,9 +157,7 @@ func (b *Built) Plan() (weir.Plan, error) {
 func (b *Built) Unseen() []string {
 	var warnings []string
 	for _, e := range b.expressions {
-		for _, u := range e.Unseen() {
-			warnings = append(warnings, e.node.At(u.Offset).Position()+": "+UnseenMessage(u))
-		}
+		warnings = append(warnings, e.unseen()...)
 	}
 	return warnings
 }

@@ -169,10 +169,27 @@ func (s *selection) DecodeNode(n *config.Node) error {
 	return nil
 }
 
-// UnseenMessage words the warning about a field that no record had.
-func UnseenMessage(u expr.Unseen) string {
-	if u.Nearest == "" {
-		return fmt.Sprintf("no record has had the field %q", u.Field)
+// UnseenMessage words the warning about a field of e that no record had.
+func UnseenMessage(e *expr.Expr, u expr.Unseen) string {
+	message := fmt.Sprintf("no record has had the field %q", u.Field)
+	_, lone := e.Path()
+	switch {
+	case u.Nearest != "":
+		return fmt.Sprintf("%s; did you mean %q?", message, u.Nearest)
+	case !lone && strings.HasPrefix(e.String()[u.Offset:], `"`):
+		return fmt.Sprintf("%s; text goes in single quotes: '%s'", message, u.Field)
 	}
-	return fmt.Sprintf("no record has had the field %q; did you mean %q?", u.Field, u.Nearest)
+	return message
+}
+
+// unseen returns a warning for each field of e that no record had.
+func (e expression) unseen() (warnings []string) {
+	for _, u := range e.Unseen() {
+		message := UnseenMessage(e.Expr, u)
+		if e.node.Quote == '"' && e.node.Raw == u.Field && u.Nearest == "" {
+			message += fmt.Sprintf(`; for text write "'%s'"`, u.Field)
+		}
+		warnings = append(warnings, e.node.At(u.Offset).Position()+": "+message)
+	}
+	return warnings
 }

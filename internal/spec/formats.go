@@ -104,5 +104,5 @@ func (f formats) check(n *config.Node, side, path string) error {
 			}
 		}
 	}
-	return f.csvOptions.Check()
+	return f.Check()
 }

@@ -75,11 +75,12 @@ func TestSteps(t *testing.T) {
 
 func TestStepsDoNotAllocateAndNoticeUnseenFields(t *testing.T) {
 	var out []byte
-	apply, built := chain(t, `filter: staus = 'paid' or status = 'paid'
+	apply, built := chain(t, `filter: staus = 'paid' or status = "paid" or status = 'paid'
   - explode: {field: items, as: item}
   - set: {total: item.n * 2, ship.country: upper(ship.country)}
   - drop: [crad, ship.phone]
-  - select: [total, ship, card]`, func(r record.Record) { out = r.AppendJSON(out[:0]) })
+  - select: [total, ship, card]
+  - set: {s: "delivered"}`, func(r record.Record) { out = r.AppendJSON(out[:0]) })
 	var parser record.Parser
 	text := []byte(`{"status":"paid","card":1,"items":[{"n":1},{"n":2}],"ship":{"country":"de","phone":"1"}}`)
 	run := func() {
@@ -91,11 +92,13 @@ func TestStepsDoNotAllocateAndNoticeUnseenFields(t *testing.T) {
 	for range 5 {
 		run()
 	}
-	if n := testing.AllocsPerRun(100, run); n > 0 || string(out) != `{"total":4,"ship":{"country":"DE"},"card":1}` {
+	if n := testing.AllocsPerRun(100, run); n > 0 || string(out) != `{"total":4,"ship":{"country":"DE"},"card":1,"s":null}` {
 		t.Errorf("%v allocations for %s", n, out)
 	}
 	want := `p.yaml:5:13: no record has had the field "staus"; did you mean "status"?` + "\n" +
-		`p.yaml:8:12: no record has had the field "crad"; did you mean "card"?`
+		`p.yaml:5:40: no record has had the field "paid"; text goes in single quotes: 'paid'` + "\n" +
+		`p.yaml:8:12: no record has had the field "crad"; did you mean "card"?` + "\n" +
+		`p.yaml:10:15: no record has had the field "delivered"; for text write "'delivered'"`
 	if got := strings.Join(built.Unseen(), "\n"); got != want {
 		t.Errorf("warnings:\n%s", got)
 	}

@@ -15,7 +15,7 @@ func Nearest(name string, candidates []string) string {
 	if len(name) > longest {
 		return ""
 	}
-	best, limit := "", len(name)/3+2
+	best, limit := "", (len(name)+2)/4+1
 	for _, c := range candidates {
 		if len(c) > longest {
 			continue

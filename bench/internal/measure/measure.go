@@ -1,0 +1,108 @@
+// Package measure is what the benchmarks share: their input, and a stopwatch for
+// processes.
+package measure
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// Result is what one run of a program took.
+type Result struct {
+	Clock, CPU time.Duration
+	PeakRSS    int64 // in bytes
+}
+
+// Finish waits for a command that was started at start, and then syncs its output
+// file, if it has one.
+func Finish(cmd *exec.Cmd, start time.Time, output string) (Result, error) {
+	if err := cmd.Wait(); err != nil {
+		return Result{}, fmt.Errorf("%s: %w\n%s", cmd, err, cmd.Stderr)
+	}
+	if output != "" {
+		f, err := os.Open(output)
+		if err != nil {
+			return Result{}, err
+		}
+		if err := errors.Join(f.Sync(), f.Close()); err != nil {
+			return Result{}, err
+		}
+	}
+	state := cmd.ProcessState
+	rss := state.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS == "linux" {
+		rss <<= 10
+	}
+	return Result{time.Since(start), state.UserTime() + state.SystemTime(), rss}, nil
+}
+
+// Run runs a command to its end.
+func Run(cmd *exec.Cmd, output string) (Result, error) {
+	start := time.Now()
+	if err := cmd.Start(); err != nil {
+		return Result{}, err
+	}
+	return Finish(cmd, start, output)
+}
+
+// Command returns a command with more environment variables, whose errors are kept.
+func Command(env []string, name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), env...), new(bytes.Buffer)
+	return cmd
+}
+
+// Median returns the median of each figure.
+func Median(results []Result) Result {
+	return Result{
+		median(results, func(r Result) time.Duration { return r.Clock }),
+		median(results, func(r Result) time.Duration { return r.CPU }),
+		median(results, func(r Result) int64 { return r.PeakRSS }),
+	}
+}
+
+func median[T cmp.Ordered](results []Result, of func(Result) T) T {
+	sorted := slices.SortedFunc(slices.Values(results), func(a, b Result) int { return cmp.Compare(of(a), of(b)) })
+	return of(sorted[len(sorted)/2])
+}
+
+// Workspace is a folder for programs and data. The benchmarks run from the
+// project's root.
+type Workspace string
+
+// NewWorkspace builds weir in dir.
+func NewWorkspace(dir string) (Workspace, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	w := Workspace(dir)
+	_, err = Run(Command([]string{"CGO_ENABLED=0"}, "go", "build", "-o", w.Path("weir"), "./cmd/weir"), "")
+	return w, err
+}
+
+// Path returns the path of a file in w.
+func (w Workspace) Path(name string) string { return filepath.Join(string(w), name) }
+
+// Orders returns the path of a file with count orders, and makes it if need be.
+func (w Workspace) Orders(count int) (string, error) {
+	path := w.Path(fmt.Sprintf("orders-%d.ndjson", count))
+	env := []string{"INPUT=" + path, fmt.Sprint("ORDERS=", count)}
+	_, err := Run(Command(env, w.Path("weir"), "run", "bench/files/orders.yaml", "--state-dir", path+".state"), "")
+	return path, err
+}
+
+// Job returns the command for the job of the files benchmark, from its beginning.
+func (w Workspace) Job(input, output string, flags ...string) (*exec.Cmd, error) {
+	args := append([]string{"run", "bench/files/weir.yaml", "--state-dir", w.Path("state")}, flags...)
+	return Command([]string{"INPUT=" + input, "OUTPUT=" + output}, w.Path("weir"), args...), os.RemoveAll(w.Path("state"))
+}
