@@ -120,10 +120,14 @@ func endsLinesInCR(text []byte) bool {
 func (h head) isPadded() bool {
 	h.Padded = true
 	for r := range h.rows() {
-		spaced := bytes.Count(h.text[r.start:r.end], []byte{h.Delimiter, ' '})
-		return h.Delimiter != ' ' && len(r.cells) > 1 && spaced >= len(r.cells)-1
+		return h.spaced(*r)
 	}
 	return false
+}
+
+func (h head) spaced(r row) bool {
+	spaces := bytes.Count(h.text[r.start:r.end], []byte{h.Delimiter, ' '})
+	return h.Delimiter != ' ' && len(r.cells) > 1 && spaces >= len(r.cells)-1
 }
 
 // guessDelimiter returns the one that gives the largest share of rows the same width.

@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,7 +26,7 @@ func (l *layout) learnColumns(h *head, s sample, o Options) error {
 		return fmt.Errorf("the header is not UTF-8; %s", setEncoding)
 	}
 	if o.Header == nil && header {
-		if n := s.titleRows(); n > 0 {
+		if n := cmp.Or(s.titleRows(), s.proseRows(*h)); n > 0 {
 			return fmt.Errorf("%.40q looks like a title above the table; set skip_rows: %d, or, if it is the header, header: true and the delimiter",
 				line, bytes.Count(h.text[:s[n].start], []byte{h.newline()}))
 		}
@@ -87,6 +88,20 @@ func (s sample) titleRows() int {
 	default:
 		return 0
 	}
+}
+
+// proseRows is titleRows for a title such as "Sales, May", which has cells too.
+// Its spaces set it apart from a header that has none.
+func (s sample) proseRows(h head) int {
+	n := slices.IndexFunc(s, func(r row) bool { return !h.spaced(r) })
+	width, _ := s.usualWidth(2)
+	if n <= 0 || n+1 == len(s) || inUse(s[n]) != width || hasNumber(s[n]) {
+		return 0
+	}
+	if len(s[0].cells) != width || hasNumber(s[n+1]) {
+		return n
+	}
+	return 0
 }
 
 func inUse(r row) (cells int) {

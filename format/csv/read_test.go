@@ -91,6 +91,9 @@ var readCases = []struct {
 	{"titles", opts{}, "Report\nof May\na;b\n1;2\n", rows{"fatal: …skip_rows: 2,…"}},
 	{"padded title", opts{}, "Report,,\n,,\na,b,c\nx,y,z\n", rows{"fatal: …skip_rows: 2,…"}},
 	{"title with a comma", opts{}, "Report, May\na,b,c\n1,2,3\n", rows{"fatal: …skip_rows: 1,…"}},
+	{"title as wide as the table", opts{}, "Sales, 2025\na,b\n1,x\n", rows{"fatal: …skip_rows: 1,…"}},
+	{"title with a comma above text", opts{}, "# by x, y\n# for v, w\na,b,c\nx,y,z\nx,y,z\n", rows{"fatal: …skip_rows: 2,…"}},
+	{"spaces only in the header", opts{}, "a, b\nx,y\nv,w\n", rows{`{"a":"x","b":"y"}`, `{"a":"v","b":"w"}`}},
 	{"title, header set", opts{Header: yes}, "Report\na,b\n1,2\n", rows{"bad: …skip_rows…", "bad: …skip_rows…"}},
 	{"another table in a cell", opts{}, "a;b\n1;\"\nx,y\nx,y\nx,y\n\"\n", rows{`{"a":1,"b":"\nx,y\nx,y\nx,y\n"}`}},
 	{"two delimiters", opts{}, "a, b;c\nx, y;z\n", rows{`fatal: both "," and ";"…set delimiter`}},
@@ -169,6 +172,15 @@ func TestFileThatGrowsAfterItsHeader(t *testing.T) {
 	start, end, err := s.Split(data, format.Later)
 	if r, _ := s.Decode(data[start:end]).Next(); end != 4 || err != nil || r.String() != `{"a":1,"b":"x"}` {
 		t.Fatalf("got %v, %d, %v", r, end, err)
+	}
+}
+
+func TestLiveRowWithoutHeaderComesAtOnce(t *testing.T) {
+	for _, o := range []opts{{Header: no}, {Columns: rows{"a", "b"}}} {
+		s, _ := csv.Records(o).NewSplitter("", nil)
+		if start, end, err := s.Split([]byte("1,2\n"), format.Later); start != 0 || end != 4 || err != nil {
+			t.Errorf("%+v: got %d, %d, %v", o, start, end, err)
+		}
 	}
 }
 

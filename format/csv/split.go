@@ -87,7 +87,7 @@ func (s *splitter) learn(h *head) error {
 	if len(rows) == 0 && len(h.text) == headSize {
 		return fmt.Errorf("there is no whole row in the first %d MiB; look for a quote that is not closed, and check skip_rows", headSize>>20)
 	}
-	if len(rows) == 0 || len(rows) == 1 && !h.final && valueOr(o.Header, true) {
+	if len(rows) == 0 || len(rows) == 1 && !h.final && valueOr(o.Header, len(o.Columns) == 0) {
 		h.start = 0
 		return nil
 	}
