@@ -45,6 +45,14 @@ func (s *splitter) State() []byte {
 
 func (s *splitter) ByLine() bool { return s.at.Layout == byLine }
 
+// TooLongAdvice is added to the error for a record that is past the size limit.
+func (s *splitter) TooLongAdvice() string {
+	if s.at.Layout == inArray {
+		return ""
+	}
+	return "if this is a document with an array of records in it, set records_at to that array's path"
+}
+
 func (s *splitter) Split(data []byte, rest format.Rest) (start, end int, err error) {
 	if s.at.Depth == 0 && s.recordsAt != "" {
 		s.at.Layout = inArray

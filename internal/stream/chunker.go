@@ -65,6 +65,12 @@ func NewChunker[T any](text *Text, f format.Format[T], at Cursor, o Options) (*C
 // Cursor returns the place after all that Next has returned.
 func (c *Chunker[T]) Cursor() Cursor { return c.at }
 
+// Unended reports, after [ErrLater], whether a line waits for its newline, and which.
+func (c *Chunker[T]) Unended() (line int64, ok bool) {
+	last := bytes.LastIndexByte(c.data, '\n') + 1
+	return c.at.Lines + 1 + int64(bytes.Count(c.data, []byte{'\n'})), len(bytes.TrimSpace(c.data[last:])) > 0
+}
+
 // Next returns a batch that moves the cursor and may have no records; the
 // caller adds its Position and Lag. Without one it returns [ErrLater], [io.EOF]
 // or an error that names the stream and the line. With full set, a text that
@@ -178,7 +184,7 @@ func (c *Chunker[T]) split(data []byte, rest format.Rest) connector.Records[T] {
 		c.pass(start)
 	}
 	if start < end {
-		r := &records[T]{meta: c.place(), limit: c.o.RecordSize, byLine: c.splitter.ByLine()}
+		r := &records[T]{meta: c.place(), limit: c.limit()}
 		r.chunk = c.data[: end-start : end-start]
 		c.pass(end - start)
 		c.detach(r)
@@ -247,8 +253,8 @@ func (c *Chunker[T]) finishRecord(data []byte) {
 	record := len(last) - int(c.at.Offset-began.Offset)
 	c.at, c.splitter, c.tail = began, splitter, slices.Clone(last[:record])
 	c.data = slices.Concat(last[record:], c.data)
-	c.o.Log.Warn("a last line without a newline has grown since it was read; reading it again as a whole",
-		"position", c.place().Position())
+	c.o.Log.Warn(c.place().Position() + ": this line was read before it had its newline, and has grown since; " +
+		"reading it again as a whole (with follow: true, such a line waits)")
 }
 
 func (c *Chunker[T]) skipLine(data []byte) {
@@ -257,14 +263,23 @@ func (c *Chunker[T]) skipLine(data []byte) {
 	c.at.Skipping = !found
 }
 
+func (c *Chunker[T]) limit() limit {
+	l := limit{size: c.o.RecordSize, byLine: c.splitter.ByLine()}
+	if s, ok := c.splitter.(interface{ TooLongAdvice() string }); ok {
+		l.advice = s.TooLongAdvice()
+	}
+	return l
+}
+
 // refuse deals with a record that does not end within the widest window.
 func (c *Chunker[T]) refuse(data []byte) connector.Records[T] {
-	if !c.splitter.ByLine() {
-		c.fail(tooLong(c.o.RecordSize, false))
+	limit := c.limit()
+	if !limit.byLine {
+		c.fail(limit.exceeded())
 		return nil
 	}
 	c.at.State = string(c.splitter.State())
-	r := &refused[T]{meta: c.place(), start: bytes.Clone(startOf(data, c.o.RecordSize)), err: tooLong(c.o.RecordSize, true)}
+	r := &refused[T]{meta: c.place(), start: bytes.Clone(startOf(data, c.o.RecordSize)), err: limit.exceeded()}
 	c.skipLine(data)
 	c.shrink()
 	return r

@@ -94,6 +94,21 @@ func TestLongElementInAWholeChunkIsFatalToo(t *testing.T) {
 	}
 }
 
+func TestLongDocumentNamesRecordsAt(t *testing.T) {
+	for _, n := range []int{20, 200_000} {
+		array := "[" + strings.Repeat(`{"a":1},`, n) + "{}]"
+		for text, advised := range map[string]bool{`{"f":` + array + "}": true, "{\n\"f\":" + array + "\n}": true, `[{"f":` + array + "}]": false} {
+			got := readRecords(jsonRecords, text, Cursor{}, Options{RecordSize: 100})
+			if len(got.items) > 0 {
+				got.err = got.items[0].err
+			}
+			if wantError(t, got.err, "limits.record_size"); strings.Contains(got.err.Error(), "records_at") != advised {
+				t.Errorf("%.20q: %v", text, got.err)
+			}
+		}
+	}
+}
+
 func TestFormatErrorNamesTheLine(t *testing.T) {
 	got := readRecords(jsonRecords, "[\n{\"a\":1},\n  {\"a\":", Cursor{}, Options{})
 	wantError(t, got.err, "in:3:3: ", "cut short")

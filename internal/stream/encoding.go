@@ -16,7 +16,10 @@ import (
 	"github.com/weir/weir/internal/suggest"
 )
 
-const byteOrderMark = "\ufeff"
+const (
+	byteOrderMark = "\ufeff"
+	replacement   = "\ufffd"
+)
 
 // The decoders keep the mark, so that the chunker drops it in one place.
 var marks = []struct {
@@ -79,11 +82,15 @@ type transcoder struct {
 	in, out []byte // read but not decoded; decoded but not handed on
 	space   []byte // what out is cut from
 	err     error  // from raw, to be returned once in is used up
+	// strict says that the encoding has no U+FFFD, so that one stands for bytes
+	// that it lacks. Those become invalid UTF-8, which makes a bad record.
+	strict bool
 }
 
 func transcode(raw io.Reader, e encoding.Encoding) *transcoder {
 	const size = 8 << 10
-	return &transcoder{raw: raw, decoder: e.NewDecoder(), in: make([]byte, 0, size), space: make([]byte, 4*size)}
+	_, err := e.NewEncoder().String(replacement)
+	return &transcoder{raw: raw, decoder: e.NewDecoder(), in: make([]byte, 0, size), space: make([]byte, 4*size), strict: err != nil}
 }
 
 func (t *transcoder) Read(p []byte) (int, error) {
@@ -98,6 +105,9 @@ func (t *transcoder) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		t.in, t.out = t.in[:copy(t.in, t.in[used:])], t.space[:made]
+		if t.strict && bytes.Contains(t.out, []byte(replacement)) {
+			t.out = bytes.ReplaceAll(t.out, []byte(replacement), []byte{0xff})
+		}
 		if made == 0 && t.err != nil {
 			err, t.err = t.err, nil
 			return 0, err

@@ -37,8 +37,7 @@ type records[T any] struct {
 	decoder format.Decoder[T]
 	chunk   []byte
 	buffer  *buffer
-	limit   int
-	byLine  bool
+	limit   limit
 
 	// meta describes chunk[seen]. It only moves forwards, so that asking for every
 	// record's costs one pass over the chunk.
@@ -48,10 +47,10 @@ type records[T any] struct {
 
 func (r *records[T]) Next() (T, error) {
 	v, err := r.decoder.Next()
-	if len(r.chunk) > r.limit && !errors.Is(err, io.EOF) {
-		if start, end := r.decoder.Span(); end-start > r.limit {
+	if len(r.chunk) > r.limit.size && !errors.Is(err, io.EOF) {
+		if start, end := r.decoder.Span(); end-start > r.limit.size {
 			var none T
-			return none, tooLong(r.limit, r.byLine)
+			return none, r.limit.exceeded()
 		}
 	}
 	return v, err
@@ -73,8 +72,8 @@ func (r *records[T]) Meta() connector.Meta {
 
 func (r *records[T]) Raw() []byte {
 	start, end := r.decoder.Span()
-	if end-start > r.limit {
-		return startOf(r.chunk[start:end], r.limit)
+	if end-start > r.limit.size {
+		return startOf(r.chunk[start:end], r.limit.size)
 	}
 	return r.chunk[start:end]
 }
@@ -106,12 +105,22 @@ func (r *refused[T]) Close()               {}
 // startOf returns what is kept of a record that is too long.
 func startOf(record []byte, limit int) []byte { return record[:min(limit, edgeSize)] }
 
-// tooLong is fatal unless a newline shows where the next record starts.
-func tooLong(limit int, byLine bool) error {
-	size := humanize.IBytes(uint64(limit))
-	if byLine {
-		return fmt.Errorf("the line is longer than limits.record_size (%s), so %w", size, connector.ErrTruncated)
+// limit is the size past which a record is bad.
+type limit struct {
+	size   int
+	byLine bool
+	advice string // the format's own, if it has any
+}
+
+// exceeded is fatal unless a newline shows where the next record starts.
+func (l limit) exceeded() error {
+	size, advice := humanize.IBytes(uint64(l.size)), ""
+	if l.advice != "" {
+		advice = "; " + l.advice
+	}
+	if l.byLine {
+		return fmt.Errorf("the line is longer than limits.record_size (%s), so %w%s", size, connector.ErrTruncated, advice)
 	}
 	return connector.Fatal(fmt.Errorf(
-		"the record is longer than limits.record_size (%s); look for a quote or bracket that is not closed, or raise the limit", size))
+		"the record is longer than limits.record_size (%s); look for a quote or bracket that is not closed, or raise the limit%s", size, advice))
 }

@@ -202,6 +202,10 @@ func TestEncodings(t *testing.T) {
 	want(t, readLines(encoded(t, big, "name\n"), Options{Encoding: "UTF-16BE"}), "name")
 	want(t, readLines(encoded(t, charmap.Windows1252, "5 €\n"), Options{Encoding: "cp1252"}), "5 €")
 	want(t, readLines(encoded(t, japanese.ShiftJIS, "東京"), Options{Encoding: "shift_jis"}), "東京")
+	for _, name := range []string{"shift_jis", "windows-1252"} {
+		want(t, readLines([]byte("a\nb\x81\nc\n"), Options{Encoding: name}), "a", "bad: b\xff", "c")
+	}
+	want(t, readLines(encoded(t, big, "a\ufffd"), Options{Encoding: "utf-16be"}), "a\ufffd")
 	wantError(t, CheckEncoding("windows1252"), `did you mean "windows-1252"`)
 	wantError(t, CheckEncoding("iso-2022-kr"), "unknown encoding")
 }
