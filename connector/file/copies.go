@@ -18,8 +18,9 @@ type copying struct {
 	since time.Time // it has had that size
 }
 
-// withoutCopies holds back such copies. Matching hands them to the original's
-// entry later, and reading them now would repeat every line.
+// withoutCopies holds back such copies, and newer versions of files that a lane
+// still has. Matching hands them to the original's entry later, and reading them
+// now would repeat every line.
 func (r *reader[T]) withoutCopies(ctx context.Context, fresh []found, entries []*entry) []found {
 	before := r.copies
 	r.copies = map[identity]copying{}
@@ -35,6 +36,9 @@ func (r *reader[T]) withoutCopies(ctx context.Context, fresh []found, entries []
 		}
 	}
 	return slices.DeleteFunc(fresh, func(f found) bool {
+		if slices.ContainsFunc(byName[f.name], func(e *entry) bool { return r.continues(ctx, f, e.position.Load()) }) {
+			return true
+		}
 		c, seen := before[f.id]
 		if !seen || c.size != f.Size {
 			c = copying{f.Size, time.Now()}

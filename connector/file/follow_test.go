@@ -63,6 +63,7 @@ func TestHalfWrittenLineWaits(t *testing.T) {
 	following(t, func(p *project[string]) {
 		p.append("app.log", "whole\nha")
 		p.wantWithin(3*grace, "whole")
+		p.wantWarnings("app.log:3: the last line waits for its newline")
 		p.stop()
 		p.start()
 		p.wantSoon()
@@ -114,6 +115,24 @@ func TestRotationByRename(t *testing.T) {
 			}
 		}, everyPath...)
 	}
+}
+
+func TestNewerVersionOfAFileIsReadOn(t *testing.T) {
+	following(t, func(p *project[string]) {
+		p.append("app.log", "ha")
+		text := "first\nha"
+		for i := range 6 {
+			advance(time.Duration(i) * 30 * time.Millisecond) // either the lane or a listing sees it first
+			text += "lf\nha"
+			p.write(".part", text)
+			p.rename(".part", "app.log")
+			p.wantSoon("half")
+		}
+		p.wantWarnings()
+		p.write(".part", "other\n")
+		p.rename(".part", "app.log")
+		p.wantWithin(2*grace, "ha", "other")
+	}, everyPath...)
 }
 
 func TestRotationWhileStopped(t *testing.T) {

@@ -19,7 +19,7 @@ const (
 	grace = 5 * time.Second
 )
 
-const replacedWarning = "the file was replaced or truncated; reading it from its start"
+const replacedWarning = ": the file was replaced or truncated; reading it from its start"
 
 // lane reads one file until it ends or the reader has to look at it anew.
 type lane[T any] struct {
@@ -46,7 +46,7 @@ func (l *lane[T]) Poll(ctx context.Context) (connector.Batch[T], error) {
 	if !l.done {
 		var err error
 		batch, err = l.read(ctx)
-		if err = l.settle(err); err != nil {
+		if err = l.settle(ctx, err); err != nil {
 			return connector.Batch[T]{}, err
 		}
 	}
@@ -78,11 +78,11 @@ func (l *lane[T]) read(ctx context.Context) (batch connector.Batch[T], err error
 	if l.chunker == nil {
 		err := l.start()
 		if errors.Is(err, stream.ErrChanged) && !l.reader.live {
-			l.reader.env.Log.Warn(replacedWarning, "file", l.file.name)
+			l.reader.env.Log.Warn(l.file.name + replacedWarning)
 			l.at = newPosition(l.file)
 			err = l.start()
 		}
-		if err != nil {
+		if l.at.Born = born(l.in.file); err != nil {
 			return batch, err
 		}
 	}
@@ -97,7 +97,7 @@ func (l *lane[T]) read(ctx context.Context) (batch connector.Batch[T], err error
 
 // settle notes what read's outcome says about the file. It returns the errors
 // that stop the pipeline.
-func (l *lane[T]) settle(err error) error {
+func (l *lane[T]) settle(ctx context.Context, err error) error {
 	live := l.reader.live
 	switch {
 	case err == nil:
@@ -106,9 +106,10 @@ func (l *lane[T]) settle(err error) error {
 		l.at.Progress, l.done = toEnd, true
 		l.at.Moved = l.at.Moved && l.file.outside
 	case errors.Is(err, stream.ErrLater):
-		l.at.Progress, l.done = toHead, l.queued || l.atHead()
+		l.at.Progress = toHead
+		l.atHead(ctx)
 	case live && errors.Is(err, stream.ErrCutShort):
-		l.reader.env.Log.Warn("the compressed file is cut short; waiting for the rest", "file", l.file.name)
+		l.reader.env.Log.Warn(l.file.name + ": the compressed file is cut short; waiting for the rest")
 		l.at.Progress, l.at.Moved, l.done = toHead, false, true
 	case live && (errors.Is(err, stream.ErrChanged) || errors.Is(err, errMoved)):
 		// The reader finds out where the content went.
@@ -121,21 +122,43 @@ func (l *lane[T]) settle(err error) error {
 	return nil
 }
 
-// atHead looks for a rotation, and reports whether to make way for another file.
-func (l *lane[T]) atHead() bool {
-	if !l.at.Moved {
+// atHead looks for a rotation, and decides whether the lane ends.
+func (l *lane[T]) atHead(ctx context.Context) {
+	if !l.queued && !l.at.Moved {
 		info, err := os.Stat(l.reader.root.path(l.file.name))
-		if isGone(err) || err == nil && newFound("", info).id != l.file.id {
+		replaced := err == nil && newFound("", info).id != l.file.id
+		if replaced && l.reader.continues(ctx, newFound(l.file.name, info), &l.at) {
+			l.done = true // the reader hands the position to the new file
+			return
+		}
+		if replaced || isGone(err) {
 			l.at.Moved, l.quietSince = true, time.Now()
 		}
 	}
-	if !l.at.Moved {
-		return l.reader.crowded.Load()
-	}
-	if time.Since(l.quietSince) >= grace {
+	quiet := time.Since(l.quietSince) >= grace
+	l.done = l.queued || !l.at.Moved && l.reader.crowded.Load()
+	switch {
+	case l.done, quiet && !l.at.Moved:
+		l.warnUnended()
+	case quiet:
 		l.in.atLimit = io.EOF
 	}
-	return false
+}
+
+// warnUnended tells why a last line is not read, which for a file that is
+// complete means never.
+func (l *lane[T]) warnUnended() {
+	if l.entry.warned {
+		return
+	}
+	// There is no chunker before the first line shows the encoding.
+	line, unended := int64(1), l.in.limit > 0
+	if l.chunker != nil {
+		line, unended = l.chunker.Unended()
+	}
+	if l.entry.warned = unended; unended {
+		l.reader.env.Log.Warn(fmt.Sprintf("%s:%d: the last line waits for its newline; if the file is complete, add one, or read it without follow", l.file.name, line))
+	}
 }
 
 func (l *lane[T]) open(ctx context.Context) error {

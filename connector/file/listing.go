@@ -189,7 +189,11 @@ func (l *lister) withKnownFormat(files []found) []found {
 		return true
 	})
 	if l.skipped = skipped; len(news) > 0 {
-		l.log.Warn("skipping files whose names do not tell their format; set format to read them", "files", len(news), "first", news[0])
+		others := ""
+		if len(news) > 1 {
+			others = fmt.Sprintf(" and %d more", len(news)-1)
+		}
+		l.log.Warn(fmt.Sprintf("%s: skipping this file%s, since the name tells no format; set format to read every file", news[0], others))
 	}
 	return files
 }

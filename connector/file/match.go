@@ -115,8 +115,8 @@ func (r *reader[T]) listAndMatch(ctx context.Context, m *matching) (err error) {
 		return slices.DeleteFunc(slices.Clone(byInode[at.Inode]), func(f found) bool {
 			name := string(at.Name)
 			rotated := strings.HasPrefix(f.name, name) || slices.Contains(origins(f.name), name)
-			// With nothing read, an inode that was used again would pass for a rename.
-			return f.name == name && !f.outside || at.blank() && !rotated
+			// An inode that was used again must not pass for a rename.
+			return f.name == name && !f.outside || at.blank() && !rotated || r.isYounger(ctx, f, at)
 		})
 	})
 	try(underItsName(false))
@@ -127,6 +127,16 @@ func (r *reader[T]) listAndMatch(ctx context.Context, m *matching) (err error) {
 		return slices.Concat(byOrigin[string(at.Name)], byOrigin[string(at.First)])
 	})
 	return err
+}
+
+// isYounger reports whether f is known to have been created after at's file.
+func (r *reader[T]) isYounger(ctx context.Context, f found, at *position) bool {
+	in, _, err := openInput(ctx, r.root, f)
+	if err != nil {
+		return false
+	}
+	defer in.close()
+	return at.Born != 0 && born(in.file) > at.Born
 }
 
 // elsewhere sets aside the lost entries whose files have only left the path,
@@ -176,7 +186,7 @@ func (r *reader[T]) take(ctx context.Context, e *entry, f found, byName map[stri
 	at := *e.position.Load()
 	renamed := f.name != string(at.Name)
 	if !at.same(f.stamp) {
-		at.Progress = partly
+		at.Progress, at.Born = partly, 0 // the next lane notes f's
 	}
 	// Under another name, the same stamp may be that of a file from the same archive.
 	if at.Progress == partly || renamed {
@@ -219,6 +229,12 @@ func (r *reader[T]) verify(ctx context.Context, f found, at *position) error {
 		}
 		return text.Verify(at.Cursor)
 	})
+}
+
+// continues reports whether f, which has taken the name of at's file, is a newer
+// version of it, as rsync and editors write them.
+func (r *reader[T]) continues(ctx context.Context, f found, at *position) bool {
+	return f.name == string(at.Name) && !at.blank() && r.verify(ctx, f, at) == nil
 }
 
 // withText lets look read f as it was listed.

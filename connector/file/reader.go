@@ -36,6 +36,7 @@ type entry struct {
 	scan     int   // the last one that listed it while it was not busy
 	queued   bool  // its last lane was
 	unsaved  bool  // the position has changed since its last lane
+	warned   bool  // of a last line that waits; only its lane uses this
 }
 
 // reader lists files, matches them with entries, and gives a lane to each entry
@@ -135,7 +136,7 @@ func (r *reader[T]) scan(ctx context.Context) error {
 		}
 		e := replaced[f.name]
 		if e != nil {
-			r.env.Log.Warn(replacedWarning, "file", f.name)
+			r.env.Log.Warn(f.name + replacedWarning)
 		} else {
 			e = &entry{id: r.newID(f.name)}
 		}

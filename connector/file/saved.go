@@ -28,6 +28,8 @@ type position struct {
 	Name  savedName `json:"name"`
 	First savedName `json:"first,omitempty"`
 	stamp
+	// Born, if it is not 0, tells the file from a later one with the same inode.
+	Born     int64    `json:"born,omitempty"`
 	Progress progress `json:"progress,omitempty"`
 	// Moved says that the file was rotated away and is yet to be read to its end.
 	Moved bool `json:"moved,omitempty"`

@@ -93,7 +93,7 @@ func TestFolderSkipsUnknownNamesWithOneWarning(t *testing.T) {
 	p.write("README.md", "no")
 	p.write("cat.png", "no")
 	p.wantRun("a", "rotated")
-	p.wantWarnings("files=2 first=README.md")
+	p.wantWarnings("README.md: skipping this file and 1 more,")
 }
 
 func TestOutputsAreNeverRead(t *testing.T) {
@@ -121,7 +121,7 @@ func TestSecondRunReadsOnlyWhatIsNew(t *testing.T) {
 		p.wantRun("a1", "b2", "b")
 		p.append("b.txt", pack(t, compression, "3\n"))
 		p.wantRun("b3")
-		p.wantWarnings("position=b.txt:4")
+		p.wantWarnings("b.txt:4: this line was read before")
 
 		p.rename("b.txt", "c.txt")
 		p.wantRun()
@@ -355,4 +355,28 @@ func FuzzSavedState(f *testing.F) {
 			t.Fatalf("got %q", p.got)
 		}
 	})
+}
+
+func TestNewFileWithAnOldInodeIsNoRename(t *testing.T) {
+	p := newProject(t, t.TempDir(), SourceConfig{Path: "*.txt"})
+	p.write("mon.txt", "ok\n")
+	p.wantRun("ok")
+	file, err := os.Open(p.path("mon.txt"))
+	must(t, err)
+	created := born(file)
+	must(t, file.Close())
+
+	// No call asks for a given inode, so the saved file is made older instead.
+	at, err := decodePosition(p.saved["mon.txt"])
+	if must(t, err); at.Born != created {
+		t.Fatalf("saved the creation time %d; want %d", at.Born, created)
+	}
+	at.Born--
+	p.saved["mon.txt"] = encode(at)
+	p.rename("mon.txt", "tue.txt")
+	if created == 0 {
+		p.wantRun() // this file system cannot tell
+	} else {
+		p.wantRun("ok")
+	}
 }
