@@ -190,15 +190,28 @@ func TestReplayEntersAtTheStepThatFailed(t *testing.T) {
 	mail := weirtest.SourceOf(letters.Records()...)
 	succeeds(t, p.Replay(t.Context(), mail))
 	again := letters.Records()
+	again[0].Number++
 	same(t, "the letter that failed again", fmt.Sprint(again[1]), fmt.Sprint(again[0]))
 
 	broken = nil
-	mail.Send("0", again[1])
+	mail.Send("0", letters.Records()...) // the first a second time
 	succeeds(t, p.Replay(t.Context(), mail))
 	succeeds(t, p.Run(t.Context()))
 	holds(t, all, 10, 20, 30)
 	holds(t, checked, 10, 30, 20)
 
 	mail.Send("0", connector.DeadLetter{Step: "gone", Record: []byte("1")})
-	fails(t, p.Replay(t.Context(), mail), `the step "gone"`, "map, sink, map#2, sink#2")
+	fails(t, p.Replay(t.Context(), mail), `the step "gone"`, "map#1/2, sink, map#2/2, sink#2")
+}
+
+func TestRecordThatJSONCannotHoldIsNotReplayed(t *testing.T) {
+	type secretive struct{ Shown, hidden int }
+	p, broken, sink, letters := weirtest.New(t), errBroken, new(weirtest.Sink[secretive]), new(weirtest.Sink[connector.DeadLetter])
+	weir.To(weir.Map(weir.From(p, weirtest.SourceOf(secretive{1, 0}, secretive{2, 2})), func(s secretive) (secretive, error) { return s, broken }), sink)
+	weir.DeadLetters(p, letters)
+	succeeds(t, p.Run(t.Context()))
+	broken = nil
+	succeeds(t, p.Replay(t.Context(), weirtest.SourceOf(letters.Records()...)))
+	holds(t, sink, secretive{1, 0})
+	fails(t, errors.New(letters.Records()[2].Error), "cannot be replayed")
 }

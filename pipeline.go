@@ -16,7 +16,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -47,7 +49,7 @@ type Pipeline struct {
 	DrainTimeout time.Duration
 
 	// Workers is how many batches go through the steps at once: by default one
-	// for each core.
+	// for each core. If they all hang, other lanes get spare ones.
 	Workers int
 	// Memory is the budget in bytes for all that is in flight: by default 256 MiB.
 	Memory int64
@@ -69,19 +71,25 @@ type Pipeline struct {
 
 	name    string
 	graph   engine.Graph
-	sources []sourceNode
+	sources []*sourceNode
 	sinks   []sinkNode
 	letters *sinkNode
 	names   map[scopedName]bool
-	err     error // the first mistake in building
+	unnamed map[string][]*engine.Step // by kind
+	err     error                     // the first mistake in building
 	latest  atomic.Pointer[engine.Run]
 }
 
-// DefaultMemory is the budget of a pipeline that sets none.
-const DefaultMemory = 256 << 20
+// The defaults that a program may have to plan its own limits around.
+const (
+	DefaultMemory       = 256 << 20
+	DefaultDrainTimeout = 25 * time.Second
+)
 
 // New returns an empty pipeline. The name is that of its default state directory.
-func New(name string) *Pipeline { return &Pipeline{name: name, names: map[scopedName]bool{}} }
+func New(name string) *Pipeline {
+	return &Pipeline{name: name, names: map[scopedName]bool{}, unnamed: map[string][]*engine.Step{}}
+}
 
 // Run runs the pipeline from its last checkpoint until its sources end or ctx is
 // done. In that case it drains: it stops reading, writes what is in flight and
@@ -90,7 +98,7 @@ func (p *Pipeline) Run(ctx context.Context) error { return p.run(ctx, nil) }
 
 // Replay is like Run, but reads dead letters and feeds each in at the step that
 // failed, as the JSON that it holds. The sources' positions are left alone, and
-// letters that an earlier Replay has read are not read again.
+// letters that an earlier Replay has fed in are left out.
 func (p *Pipeline) Replay(ctx context.Context, letters connector.Source[connector.DeadLetter]) error {
 	if p.Fresh {
 		return errors.New("a replay adds to the output of earlier runs, so it cannot be fresh")
@@ -99,7 +107,8 @@ func (p *Pipeline) Replay(ctx context.Context, letters connector.Source[connecto
 }
 
 func (p *Pipeline) run(ctx context.Context, letters connector.Source[connector.DeadLetter]) error {
-	if _, err := p.Plan(); err != nil {
+	plan, err := p.Plan()
+	if err != nil {
 		return err
 	}
 	run := engine.NewRun(&p.graph, engine.Config{
@@ -108,7 +117,7 @@ func (p *Pipeline) run(ctx context.Context, letters connector.Source[connector.D
 		RecordSize:         cmp.Or(p.RecordSize, 16<<20),
 		PendingBatches:     cmp.Or(p.PendingBatches, 1024),
 		CheckpointInterval: cmp.Or(p.CheckpointInterval, time.Second),
-		DrainTimeout:       cmp.Or(p.DrainTimeout, 25*time.Second),
+		DrainTimeout:       cmp.Or(p.DrainTimeout, DefaultDrainTimeout),
 		Skip:               p.SkipBadRecords,
 		Fresh:              p.Fresh,
 		Overwrite:          p.Overwrite,
@@ -116,6 +125,8 @@ func (p *Pipeline) run(ctx context.Context, letters connector.Source[connector.D
 		Revision:           p.Revision,
 		Log:                cmp.Or(p.Log, slog.Default()),
 		State:              p.state().open,
+		StateDir:           p.state().dir,
+		Exact:              slices.Contains(slices.Collect(maps.Values(plan.Delivery)), ExactlyOnce),
 		Replay:             letters,
 	})
 	p.latest.Store(run)

@@ -59,7 +59,10 @@ func TestSourceFuncResumesAndWaits(t *testing.T) {
 		run := weirtest.Start(t, p)
 		clock.Advance(2500 * time.Millisecond)
 		succeeds(t, run.Stop())
+		p.UntilEnd = true
+		succeeds(t, p.Run(t.Context()))
 		holds(t, sink, 0, 1, 2)
+		p.UntilEnd = false
 		succeeds(t, p.Run(t.Context()))
 		holds(t, sink, upTo(5)...)
 	})
@@ -108,9 +111,16 @@ func TestPlanRefusesWhatCannotRun(t *testing.T) {
 			p.Delivery = weir.ExactlyOnce
 			weir.To(in, connector.SinkFunc[int]("api", nil))
 		},
-		"custom cannot be read again": func(p *weir.Pipeline, _ weir.Stream[int]) {
+		"custom cannot be read again": func(p *weir.Pipeline, in weir.Stream[int]) {
 			p.Delivery = weir.ExactlyOnce
-			weir.To(weir.From(p, &custom{once: true}), sink)
+			weir.To(weir.Merge(in, weir.From(p, &custom{once: true})), sink)
+		},
+		`"source#2" leads to no sink`: func(p *weir.Pipeline, in weir.Stream[int]) {
+			weir.To(in, sink)
+			weir.From(p, &custom{})
+		},
+		"leaves out the field n": func(p *weir.Pipeline, in weir.Stream[int]) {
+			weir.To(weir.Merge(in, weir.From(p, connector.SourceFunc[int, struct{ n int }]("api", nil))), sink)
 		},
 	} {
 		p := weirtest.New(t)

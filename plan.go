@@ -13,14 +13,18 @@ import (
 // State is a place to keep a pipeline's progress.
 type State struct {
 	description string
+	dir         string // absolute
 	open        checkpoint.Opener
 }
 
 // StateDir keeps progress in a directory, which one run uses at a time.
-func StateDir(path string) State { return State{path, checkpoint.InDir(path)} }
+func StateDir(path string) State {
+	dir, _ := filepath.Abs(path) // without a working directory, opening fails too
+	return State{path, dir, checkpoint.InDir(path)}
+}
 
 // StateInMemory keeps progress for as long as the result is in use.
-func StateInMemory() State { return State{"memory", checkpoint.InMemory()} }
+func StateInMemory() State { return State{"memory", "", checkpoint.InMemory()} }
 
 func (p *Pipeline) state() State {
 	keeps := func(s sinkNode) bool { return !s.Ephemeral }
@@ -41,6 +45,7 @@ const (
 
 type sourceNode struct {
 	name string
+	used bool // it leads to a sink
 	connector.SourceInfo
 }
 
@@ -71,6 +76,11 @@ func (p *Pipeline) Plan() (Plan, error) {
 	}
 	if err := p.graph.Check(); err != nil {
 		return Plan{}, err
+	}
+	for _, source := range p.sources {
+		if !source.used {
+			return Plan{}, fmt.Errorf("the source %q leads to no sink", source.name)
+		}
 	}
 	plan := Plan{Progress: p.state().description, Delivery: map[string]Delivery{}}
 	for _, sink := range p.sinks {

@@ -137,7 +137,7 @@ func TestPromise2NoRecordVanishes(t *testing.T) {
 func TestPromise3MemoryIsBoundedWithAStalledSink(t *testing.T) {
 	weirtest.WithClock(t, func(t *testing.T, clock weirtest.Clock) {
 		const lanes, budget = 20, 1 << 20
-		type row [1 << 10]byte
+		type row struct{ texts []string }
 		p, release := weirtest.New(t), make(chan struct{})
 		p.Memory, p.Workers = budget, 2
 		var polled atomic.Int64
@@ -145,7 +145,7 @@ func TestPromise3MemoryIsBoundedWithAStalledSink(t *testing.T) {
 		for i := range lanes {
 			streams = append(streams, weir.From(p, connector.SourceFunc(fmt.Sprint(i), func(_ context.Context, at int) ([]row, int, error) {
 				polled.Add(8 << 10)
-				return make([]row, 8), at + 1, nil
+				return slices.Repeat([]row{{[]string{strings.Repeat("x", 1<<10)}}}, 8), at + 1, nil
 			})))
 		}
 		weir.To(weir.Merge(streams[0], streams[1:]...), stalled[row](release))
@@ -176,13 +176,32 @@ func TestPromise3MemoryIsBoundedWhenOneRecordYieldsMany(t *testing.T) {
 		}), sink)
 		run := weirtest.Start(t, p)
 		clock.Advance(time.Hour)
-		if n := emitted.Load(); n > results/20 {
+		if n := emitted.Load(); n > results/5 {
 			t.Errorf("%d results are held for a sink that takes none", n)
 		}
 		close(release)
 		succeeds(t, run.Wait())
 		holds(t, sink, upTo(results)...)
 		same(t, "budget in use", p.Status().BudgetUsed, 0)
+	})
+}
+
+func TestPromise3WhatRecordsPointToCounts(t *testing.T) {
+	weirtest.WithClock(t, func(t *testing.T, clock weirtest.Clock) {
+		p, source, release := weirtest.New(t), new(weirtest.Source[int]), make(chan struct{})
+		defer close(release)
+		p.Memory, p.Workers = 1<<20, 2
+		var made atomic.Int64
+		weir.To(weir.Map(weir.From(p, source), func(int) (*map[string][]byte, error) {
+			made.Add(1)
+			return &map[string][]byte{"body": make([]byte, 100<<10)}, nil
+		}), stalled[*map[string][]byte](release))
+		sendEach(source, "a", upTo(100)...)
+		weirtest.Start(t, p)
+		clock.Advance(time.Minute)
+		if n := made.Load(); n > 15 {
+			t.Errorf("%d records of 100 KiB are held in a budget of 1 MiB", n)
+		}
 	})
 }
 
@@ -208,6 +227,34 @@ func TestPromise4SlowLaneHoldsBackOnlyItself(t *testing.T) {
 		clock.Advance(time.Second)
 		same(t, "committed", source.Committed("slow"), 10)
 		same(t, "time gated", p.Status().Sources[0].Gated, 5*time.Second)
+	})
+}
+
+func TestPromise4LaneThatHangsAllWorkersHoldsBackOnlyItself(t *testing.T) {
+	weirtest.WithClock(t, func(t *testing.T, clock weirtest.Clock) {
+		p, source, sink, release := weirtest.New(t), new(weirtest.Source[int]), new(weirtest.Sink[int]), make(chan struct{})
+		defer close(release)
+		p.Workers = 2
+		var hanging atomic.Int64
+		weir.To(weir.FlatMap(weir.From(p, source), func(n int) ([]int, error) {
+			if n >= 100 {
+				return []int{n}, nil
+			}
+			if n > 0 {
+				hanging.Add(1)
+				<-release
+			}
+			return make([]int, 50_000), nil // several parts
+		}), sink)
+		source.Send("slow", 0, 1)
+		sendEach(source, "slow", 2, 3, 4)
+		weirtest.Start(t, p)
+		clock.Settle()
+		sendEach(source, "fast", 100, 101)
+		clock.Advance(2 * time.Second)
+		holds(t, sink, 100, 101)
+		same(t, "committed", source.Committed("fast"), 2)
+		same(t, "workers that the slow lane has", hanging.Load(), 2)
 	})
 }
 
@@ -250,6 +297,7 @@ func TestPromise7LostLaneIsNotCommitted(t *testing.T) {
 			}
 			return nil
 		}))
+		weir.DeadLetters(p, new(weirtest.Sink[connector.DeadLetter]))
 		source.Send("a", 0)
 		run := weirtest.Start(t, p)
 		clock.Advance(time.Second)

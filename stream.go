@@ -1,7 +1,7 @@
 package weir
 
 import (
-	"fmt"
+	"slices"
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/engine"
@@ -14,9 +14,12 @@ import (
 type Stream[T any] struct {
 	pipeline *Pipeline
 	node     *engine.Stream[T]
+	sources  []*sourceNode
 }
 
-func newStream[T any](p *Pipeline) Stream[T] { return Stream[T]{p, new(engine.Stream[T])} }
+func after[Out, In any](in Stream[In]) Stream[Out] {
+	return Stream[Out]{in.pipeline, new(engine.Stream[Out]), in.sources}
+}
 
 // Option adjusts a source, step or sink.
 type Option func(*options)
@@ -24,52 +27,40 @@ type Option func(*options)
 type options struct{ name string }
 
 // Name names a source, step or sink in errors, dead letters, metrics and saved
-// state. The default is its kind, numbered from the second on: "map", "map#2".
+// state. The default is its kind: "source" and "source#2"; "map" or, of several,
+// "map#1/2" and "map#2/2". So if a step is inserted, dead letters are refused and
+// do not enter at the wrong one.
 func Name(name string) Option { return func(o *options) { o.name = name } }
 
-// scopedName keeps the names of sources apart from those of steps and sinks.
-type scopedName struct {
-	source bool
-	name   string
-}
-
-func (p *Pipeline) claim(kind string, opts []Option) string {
+func given(opts []Option) string {
 	var o options
 	for _, apply := range opts {
 		apply(&o)
 	}
-	key := scopedName{kind == "source", o.name}
-	if o.name == "" {
-		key.name = kind
-		for n := 2; p.names[key]; n++ {
-			key.name = fmt.Sprintf("%s#%d", kind, n)
-		}
-	}
-	if p.names[key] || key == (scopedName{name: engine.DecodeStep}) {
-		p.refuse("the name %q is taken; give each step and sink its own", key.name)
-	}
-	p.names[key] = true
-	return key.name
+	return o.name
 }
 
 // From adds a source to p.
 func From[T any](p *Pipeline, source connector.Source[T], opts ...Option) Stream[T] {
-	name := p.claim("source", opts)
-	p.sources = append(p.sources, sourceNode{name, source.Info()})
-	return Stream[T]{p, engine.AddSource(&p.graph, name, source)}
+	node := &sourceNode{name: p.claim("source", given(opts)), SourceInfo: source.Info()}
+	p.sources = append(p.sources, node)
+	return Stream[T]{p, engine.AddSource(&p.graph, node.name, source), []*sourceNode{node}}
 }
 
 // To writes the records of in to a sink.
 func To[T any](in Stream[T], sink connector.Sink[T], opts ...Option) {
 	p := in.pipeline
-	name := p.claim("sink", opts)
+	name := p.claim("sink", given(opts))
 	p.sinks = append(p.sinks, sinkNode{name, sink.Info()})
 	engine.AddSink(&p.graph, in.node, name, sink)
+	for _, source := range in.sources {
+		source.used = true
+	}
 }
 
 // DeadLetters makes p write its bad records to a sink, and go on.
 func DeadLetters(p *Pipeline, sink connector.Sink[connector.DeadLetter]) {
-	p.letters = &sinkNode{p.claim("sink", []Option{Name("dead_letter")}), sink.Info()}
+	p.letters = &sinkNode{p.claim("sink", "dead_letter"), sink.Info()}
 	p.graph.SetDeadLetters(p.letters.name, sink)
 }
 
@@ -116,9 +107,9 @@ func Branch[T any](in Stream[T], match func(T) bool, opts ...Option) (matching, 
 }
 
 func branch[T any](in Stream[T], kind string, opts []Option, match func(T) bool) (matching, rest Stream[T]) {
-	p, kept := in.pipeline, keep.Func[T]()
-	matching, rest = newStream[T](p), newStream[T](p)
-	engine.AddStep(&p.graph, in.node, p.claim(kind, opts), func(w *engine.Worker) func(T) error {
+	kept := keep.Func[T]()
+	matching, rest = after[T](in), after[T](in)
+	addStep(in, kind, given(opts), func(w *engine.Worker) func(T) error {
 		yes, no := matching.node.Emitter(w), rest.node.Emitter(w)
 		return func(v T) error {
 			if match(kept(v)) {
@@ -135,11 +126,12 @@ func branch[T any](in Stream[T], kind string, opts []Option, match func(T) bool)
 // Merge returns the records of several streams of one pipeline. Each lane keeps
 // its order; lanes have none among them.
 func Merge[T any](first Stream[T], others ...Stream[T]) Stream[T] {
-	out := newStream[T](first.pipeline)
+	out := after[T](first)
 	first.node.Feed(out.node)
 	for _, in := range others {
 		if in.pipeline == first.pipeline {
 			in.node.Feed(out.node)
+			out.sources = slices.Concat(out.sources, in.sources)
 		} else {
 			first.pipeline.refuse("Merge was given a stream of another pipeline")
 		}
@@ -159,9 +151,8 @@ func Apply[In, Out any](in Stream[In], build func(from connector.Origin, emit fu
 }
 
 func apply[In, Out any](in Stream[In], kind string, opts []Option, build func(connector.Origin, func(Out)) func(In) error) Stream[Out] {
-	p := in.pipeline
-	out := newStream[Out](p)
-	engine.AddStep(&p.graph, in.node, p.claim(kind, opts), func(w *engine.Worker) func(In) error {
+	out := after[Out](in)
+	addStep(in, kind, given(opts), func(w *engine.Worker) func(In) error {
 		return build(w, out.node.Emitter(w))
 	})
 	return out

@@ -5,7 +5,9 @@ import "encoding/json"
 // DeadLetter is what a pipeline's dead letter sink gets for a bad record. It has
 // one of Record, Raw and RawBase64, unless the record was empty.
 type DeadLetter struct {
-	Error string `json:"error"`
+	// Number counts a pipeline's letters from 1. It replays each number only once.
+	Number int64  `json:"number"`
+	Error  string `json:"error"`
 	// Step names the step or sink that failed, or is "decode".
 	Step     string `json:"step"`
 	Source   string `json:"source"`

@@ -41,6 +41,7 @@ type funcBuffer[T any] struct {
 	keep    func(T) T
 	records []T
 	metas   []Meta
+	gauge   keep.Gauge[T]
 	// A Write that is repeated goes on from here.
 	done int // records that are written or rejected
 	size int // how many to try next; 0 for all
@@ -48,15 +49,16 @@ type funcBuffer[T any] struct {
 
 func (b *funcBuffer[T]) Add(v T, from Origin) error {
 	b.records, b.metas = append(b.records, b.keep(v)), append(b.metas, from.Meta())
+	b.gauge.Add(&b.records[len(b.records)-1])
 	return nil
 }
 
 func (b *funcBuffer[T]) Len() int {
-	return len(b.records) * int(unsafe.Sizeof(*new(T))+unsafe.Sizeof(Meta{}))
+	return b.gauge.Bytes() + len(b.metas)*int(unsafe.Sizeof(Meta{}))
 }
 
 func (b *funcBuffer[T]) Seal() (int, error) { return b.Len(), nil }
-func (b *funcBuffer[T]) Reset()             { b.records, b.metas, b.done, b.size = nil, b.metas[:0], 0, 0 }
+func (b *funcBuffer[T]) Reset()             { *b = funcBuffer[T]{write: b.write, keep: b.keep, metas: b.metas[:0]} }
 
 func (b *funcBuffer[T]) Write(ctx context.Context, reject func(T, Meta, error)) error {
 	for b.done < len(b.records) {

@@ -23,7 +23,9 @@ type SourceInfo struct {
 	// Description names the input in plans and errors. It holds no secret.
 	Description string
 	// Replayable says that a lane can be read again from a saved position.
-	// Without it, delivery is at least once.
+	// Without it, delivery is at least once, and a drain goes on polling the lanes
+	// until they end. So when the context of [Reader.Run] is done, such a source
+	// must take no more input, and end each lane after what it holds.
 	Replayable bool
 }
 

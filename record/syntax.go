@@ -44,6 +44,8 @@ func (p *Parser) expected(s string, i int, what string) int {
 		problem += "; JSON allows no trailing comma"
 	case starts("//", "/*", "#"):
 		problem += "; JSON allows no comments"
+	case starts("```"):
+		problem += "; remove the lines of the Markdown fence"
 	case starts("NaN", "Infinity", "-Infinity"):
 		problem += "; JSON has no NaN or Infinity, so write null or a string"
 	case starts("True", "False", "None", "TRUE", "FALSE", "NULL"):

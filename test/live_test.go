@@ -2,6 +2,8 @@ package test
 
 import (
 	"bufio"
+	"bytes"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -19,10 +21,10 @@ type live struct {
 	stderr *bufio.Reader
 }
 
-func startLive(t *testing.T, dir, pipeline string, stdout io.Writer) live {
+func startLive(t *testing.T, dir, pipeline string, stdin io.Reader, stdout io.Writer) live {
 	must(t, os.WriteFile(filepath.Join(dir, "p.yaml"), []byte(pipeline), 0o666))
 	cmd := command(t, dir, "run", "p.yaml", "--admin", ":0")
-	cmd.Stdout = stdout
+	cmd.Stdin, cmd.Stdout = stdin, stdout
 	pipe, err := cmd.StderrPipe()
 	must(t, err)
 	must(t, cmd.Start())
@@ -51,7 +53,7 @@ func TestFollowWithMetricsAndADrain(t *testing.T) {
 source: {file: {path: "in/*.json", follow: true}}
 steps: [filter: 10 // n > 2]
 sink: {file: {path: out.json}}
-on_error: skip`, nil)
+on_error: skip`, nil, nil)
 	must(t, os.Mkdir(filepath.Join(dir, "in"), 0o777))
 	must(t, os.WriteFile(filepath.Join(dir, "in", "a.json"), []byte("{\"n\":1}\n{\"n\":0}\n{\"n\":9}\n{\"n\":"), 0o666))
 	page := awaitPage(t, run.url+"/metrics",
@@ -93,7 +95,7 @@ func stall(t *testing.T, drainTimeout string) live {
 	run := startLive(t, t.TempDir(), `
 source: {generate: {kind: orders}}
 limits: {pending_batches: 5}
-checkpoint: {drain_timeout: `+drainTimeout+`}`, writer)
+checkpoint: {drain_timeout: `+drainTimeout+`}`, nil, writer)
 	awaitPage(t, run.url+"/metrics", `^weir_pending_batches.* 5$`, `^weir_gated_seconds_total.* .*[1-9]`,
 		`^weir_oldest_pending_batch_age_seconds.* .*[1-9]`, `^weir_budget_used_bytes.* [1-9]`)
 	must(t, run.Process.Signal(syscall.SIGTERM))
@@ -111,4 +113,55 @@ func TestSecondSignalQuits(t *testing.T) {
 	awaitPage(t, run.url+"/readyz", "^503\ndraining")
 	must(t, run.Process.Signal(os.Interrupt))
 	run.ends(t, 1, "quit")
+}
+
+func TestDrainWritesAllThatItTookFromStandardInput(t *testing.T) {
+	t.Parallel()
+	reader, writer, err := os.Pipe()
+	must(t, err)
+	dir := t.TempDir()
+	run := startLive(t, dir, `{source: {file: {path: "-"}}, sink: {file: {path: out.json}}}`, reader, nil)
+	var sent bytes.Buffer
+	stop := make(chan struct{})
+	go func() {
+		defer func() { _ = writer.Close() }()
+		pipe := bufio.NewWriter(io.MultiWriter(&sent, writer)) // its writes end inside lines
+		for n := range 10_000_000 {
+			select {
+			case <-stop:
+				_ = pipe.Flush()
+				return
+			default:
+				fmt.Fprintf(pipe, "{\"n\":%d}\n", n)
+			}
+		}
+	}()
+	awaitPage(t, run.url+"/metrics", `^weir_records_read_total.* [1-9]`)
+	must(t, run.Process.Signal(syscall.SIGTERM))
+	run.ends(t, 0, "rejected 0")
+	close(stop)
+	left, err := io.ReadAll(reader)
+	must(t, err)
+	written, err := os.ReadFile(filepath.Join(dir, "out.json"))
+	if must(t, err); len(left) == 0 || !bytes.Equal(append(written, left...), sent.Bytes()) {
+		t.Errorf("%d bytes were written and %d left in the pipe, of %d", len(written), len(left), sent.Len())
+	}
+}
+
+func TestSignalEndsARunWhoseStandardErrorIsBlocked(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	reader, writer, err := os.Pipe()
+	must(t, err)
+	t.Cleanup(func() { _, _ = reader.Close(), writer.Close() })
+	must(t, os.WriteFile(filepath.Join(dir, "p.yaml"), []byte(`{source: {generate: {kind: orders}}, checkpoint: {drain_timeout: 10ms}}`), 0o666))
+	cmd := command(t, dir, "run", "p.yaml", "--admin", ":0")
+	cmd.Stdout, cmd.Stderr = writer, writer
+	must(t, cmd.Start())
+	line, _ := bufio.NewReader(reader).ReadString('\n')
+	awaitPage(t, strings.TrimSpace(strings.TrimPrefix(line, "metrics at ")), `^weir_pending_batches.* \d\d`)
+	must(t, cmd.Process.Signal(syscall.SIGTERM))
+	if code := exitCode(cmd.Wait()); code != 1 {
+		t.Errorf("exit code %d", code)
+	}
 }

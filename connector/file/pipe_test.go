@@ -78,7 +78,7 @@ func TestFIFOFromSinkToSource(t *testing.T) {
 func TestPipeBatches(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, far := io.Pipe()
-		lane, err := newPipeLane(lines.Text(), stream.Options{BatchSize: 100}, func() (io.ReadCloser, error) { return near, nil })
+		lane, err := newPipeLane(lines.Text(), stream.Options{BatchSize: 100}, func() (io.ReadCloser, error) { return near, nil }, nil)
 		must(t, err)
 		var sizes []int
 		ctx, cancel := context.WithCancel(t.Context())

@@ -42,38 +42,43 @@ func (s *source[T]) pipeFormatName() string {
 	return ""
 }
 
-func (r *pipeReader[T]) Run(_ context.Context, lanes connector.Lanes[T]) error {
-	lanes.Add(connector.LaneSpec[T]{ID: r.options.Name, Open: r.openLane})
+func (r *pipeReader[T]) Run(ctx context.Context, lanes connector.Lanes[T]) error {
+	lanes.Add(connector.LaneSpec[T]{ID: r.options.Name, Open: func(context.Context, []byte) (connector.Lane[T], error) {
+		return newPipeLane(r.format, r.options, r.open, ctx.Done())
+	}})
 	lanes.Listed()
 	return nil
 }
 
 func (r *pipeReader[T]) Close() error { return nil }
 
-func (r *pipeReader[T]) openLane(context.Context, []byte) (connector.Lane[T], error) {
-	stdin := io.NopCloser(os.Stdin)
-	return newPipeLane(r.format, r.options, func() (io.ReadCloser, error) {
-		if r.config.Path == standard {
-			return stdin, nil
-		}
-		return os.Open(r.root.path(r.config.Path))
-	})
+// leftOpen is a file that is not the pipeline's to close.
+type leftOpen struct{ *os.File }
+
+func (leftOpen) Close() error { return nil }
+
+func (r *pipeReader[T]) open() (io.ReadCloser, error) {
+	if r.config.Path == standard {
+		return leftOpen{os.Stdin}, nil
+	}
+	return os.Open(r.root.path(r.config.Path))
 }
 
 type pipeLane[T any] struct {
-	pump    *pump
-	chunker *stream.Chunker[T]
-	due     time.Time // when the bytes that wait go out; zero if none wait
+	pump     *pump
+	chunker  *stream.Chunker[T]
+	due      time.Time // when the bytes that wait go out; zero if none wait
+	draining <-chan struct{}
 }
 
-func newPipeLane[T any](f format.Format[T], options stream.Options, open func() (io.ReadCloser, error)) (connector.Lane[T], error) {
+func newPipeLane[T any](f format.Format[T], options stream.Options, open func() (io.ReadCloser, error), draining <-chan struct{}) (connector.Lane[T], error) {
 	p := newPump()
 	chunker, err := stream.NewChunker(stream.NewText(p), f, stream.Cursor{}, options)
 	if err != nil {
 		return nil, err
 	}
-	go p.run(options, open)
-	return &pipeLane[T]{pump: p, chunker: chunker}, nil
+	go p.run(options, open, draining)
+	return &pipeLane[T]{pump: p, chunker: chunker, draining: draining}, nil
 }
 
 func (l *pipeLane[T]) Poll(context.Context) (connector.Batch[T], error) {
@@ -95,6 +100,10 @@ func (l *pipeLane[T]) Poll(context.Context) (connector.Batch[T], error) {
 	if err != nil && l.pump.block.early {
 		err = l.pump.block.err
 	}
+	if errors.Is(err, errDrained) {
+		l.chunker.Abandon()
+		err = io.EOF
+	}
 	return batch, err
 }
 
@@ -109,6 +118,13 @@ func (l *pipeLane[T]) Wait(ctx context.Context) error {
 	select {
 	case l.pump.block = <-l.pump.full:
 	case <-due:
+	case <-l.draining:
+		l.draining = nil
+		select {
+		case <-l.pump.opened:
+		default: // a FIFO without a writer
+			l.pump.block = block{err: errDrained}
+		}
 	case <-ctx.Done():
 	}
 	return ctx.Err()

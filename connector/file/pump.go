@@ -9,10 +9,11 @@ import (
 
 // pump turns a pipe, whose reads block, into text that has [stream.ErrLater].
 type pump struct {
-	full  chan block
-	empty chan []byte
-	ctx   context.Context
-	stop  context.CancelFunc
+	full   chan block
+	empty  chan []byte
+	opened chan struct{}
+	ctx    context.Context
+	stop   context.CancelFunc
 
 	block block // being handed on
 	taken int64
@@ -26,7 +27,7 @@ type block struct {
 
 func newPump() *pump {
 	const blocks, blockSize = 8, 64 << 10
-	p := &pump{full: make(chan block, blocks+1), empty: make(chan []byte, blocks)}
+	p := &pump{full: make(chan block, blocks+1), empty: make(chan []byte, blocks), opened: make(chan struct{})}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	for range blocks {
 		p.empty <- make([]byte, blockSize)
@@ -34,16 +35,16 @@ func newPump() *pump {
 	return p
 }
 
-// run ends at the pipe's end or after stop. Nothing can interrupt a read of
-// standard input, or the wait for a FIFO's writer, so nobody waits for that.
-func (p *pump) run(options stream.Options, open func() (io.ReadCloser, error)) {
+// run ends at the pipe's end, at a drain or after stop. Nothing can interrupt the
+// wait for a FIFO's writer, so nobody waits for that.
+func (p *pump) run(options stream.Options, open func() (io.ReadCloser, error), draining <-chan struct{}) {
 	pipe, err := open()
-	if err != nil {
+	if close(p.opened); err != nil {
 		p.full <- block{err: named(options.Name, "read", err), early: true}
 		return
 	}
 	context.AfterFunc(p.ctx, func() { _ = pipe.Close() })
-	text, err := stream.OpenText(pipe, options)
+	text, err := stream.OpenText(&tap{pipe: pipe, draining: draining}, options)
 	if err != nil {
 		p.full <- block{err: err, early: true}
 		return

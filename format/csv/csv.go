@@ -111,4 +111,5 @@ func Records(options Options) format.Format[record.Record] { return &codec{optio
 type codec struct {
 	options  Options
 	decoders sync.Pool
+	warned   sync.Map // names of columns
 }

@@ -11,7 +11,12 @@ type evidence struct {
 	point, comma kind   // with either decimal mark
 	example      string // a number with a comma, or else with a point
 	plain        bool   // the example's comma cannot group thousands
+	lead         int    // numbers minus other cells
+	odd          string // the first of those others
 }
+
+// spoiled is a column of mostly numbers that a cell has made text.
+type spoiled struct{ column, cell string }
 
 // learnKinds types the columns from the rows in h. It leaves l as it is if there
 // are none, and more may come.
@@ -48,15 +53,21 @@ func (l *layout) learnKinds(h head, o Options) error {
 		if k == empty {
 			k = text
 		}
-		kinds[i] = byte(k)
+		if kinds[i] = byte(k); k == text && e.lead > 0 && e.odd != "" && o.Types[l.Names[i]] == "" {
+			l.spoiled = append(l.spoiled, spoiled{l.Names[i], e.odd})
+		}
 	}
 	l.Kinds, l.DecimalComma, l.AllQuoted = string(kinds), decimalComma, seen && allQuoted
 	return nil
 }
 
 func (e *evidence) add(s string, point, comma *cellReader) {
-	if e.point != text {
-		e.point = e.point.with(point.kind(s))
+	k := point.kind(s)
+	e.point = e.point.with(k)
+	if k == integer || k == double || strings.Trim(s, "0123456789,") == "" { // 00501 is rightly text
+		e.lead++
+	} else if e.lead--; e.odd == "" {
+		e.odd = strings.Clone(s)
 	}
 	if e.comma == text {
 		return

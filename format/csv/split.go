@@ -49,6 +49,18 @@ func (s *splitter) adopt(l layout) error {
 func (s *splitter) State() []byte { return s.state }
 func (s *splitter) ByLine() bool  { return s.layout.Kinds != "" && s.layout.noQuotes && !s.layout.CR }
 
+// Warnings names each spoiled column once, however many files have it.
+func (s *splitter) Warnings() (warnings []string) {
+	for _, c := range s.layout.spoiled {
+		if _, again := s.codec.warned.LoadOrStore(c.column, true); !again {
+			warnings = append(warnings, fmt.Sprintf("column %q is mostly numbers, but is read as text because of %.40q; "+
+				"add that to null_values, or set the column's type in types", c.column, c.cell))
+		}
+	}
+	s.layout.spoiled = nil
+	return warnings
+}
+
 func (s *splitter) Split(data []byte, rest format.Rest) (start, end int, err error) {
 	if s.layout.Kinds == "" {
 		h, ready := newHead(data, rest)

@@ -21,6 +21,8 @@ type layout struct {
 	DecimalComma bool   `json:"decimal_comma,omitempty"`
 	// AllQuoted says that the writer has no other way to spell null than "".
 	AllQuoted bool `json:"all_quoted,omitempty"`
+
+	spoiled []spoiled // since the last warnings
 }
 
 func (l *layout) valid() bool {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -67,26 +68,25 @@ func oneArgument(what string) cobra.PositionalArgs {
 }
 
 // untilSignal returns a context that is done at the first SIGINT or SIGTERM. The
-// second ends the process.
-func untilSignal(out *terminal) (ctx context.Context, stop func()) {
+// process ends at the second, or once it is late. Neither waits for standard
+// error, which may be a pipe that nobody reads.
+func untilSignal(out *terminal, late time.Duration) context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
-		if _, ok := <-signals; ok {
-			out.say("draining; a second signal quits at once")
-			cancel()
-		}
-		if _, ok := <-signals; ok {
-			out.say("quit; the next run carries on from the last checkpoint")
-			os.Exit(exitFailed)
-		}
-	}()
-	return ctx, func() {
-		signal.Stop(signals)
-		close(signals)
+		<-signals
 		cancel()
-	}
+		go out.say("draining; a second signal quits at once")
+		select {
+		case <-signals:
+		case <-time.After(late):
+		}
+		time.AfterFunc(100*time.Millisecond, func() { os.Exit(exitFailed) })
+		out.say("quit; the next run carries on from the last checkpoint")
+		os.Exit(exitFailed)
+	}()
+	return ctx
 }
 
 func writeJSON[T any](w io.Writer, v T) error {

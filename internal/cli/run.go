@@ -1,12 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
-	"strings"
 	"syscall"
 	"time"
 
@@ -42,8 +42,6 @@ func runCommand() *cobra.Command {
 				return usage(cmd, fmt.Sprintf("--workers must be from 1 to %d", mostWorkers))
 			case f.fresh && f.replay != "":
 				return usage(cmd, "--replay adds to the output of earlier runs, so it cannot go with --fresh")
-			case strings.Contains(f.replay, ".csv") || strings.Contains(f.replay, ".tsv"):
-				return usage(cmd, "--replay reads dead letters that were written as JSON")
 			}
 			return f.run(args[0])
 		},
@@ -82,9 +80,8 @@ func (f runFlags) run(path string) error {
 		defer server.Close()
 		out.say("metrics at http://" + server.Addr() + "/metrics")
 	}
-	limitHeap(p.Memory)
-	ctx, stop := untilSignal(out)
-	defer stop()
+	limitHeap(cmp.Or(p.Memory, weir.DefaultMemory))
+	ctx := untilSignal(out, cmp.Or(p.DrainTimeout, weir.DefaultDrainTimeout)+time.Second)
 	stopWatching := watch(p, out)
 	if f.replay != "" {
 		err = p.Replay(ctx, file.Source(file.SourceConfig{Path: f.replay}, json.Of[connector.DeadLetter]()))
@@ -120,9 +117,6 @@ func (f runFlags) summarize(ctx context.Context, out *terminal, p *spec.Built, e
 // lets the heap grow to twice what is in use.
 func limitHeap(budget int64) {
 	const headroom = 64 << 20
-	if budget == 0 {
-		budget = weir.DefaultMemory
-	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(budget + headroom)
 	}

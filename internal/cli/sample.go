@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir/weir"
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/spec"
 	"github.com/weir/weir/record"
@@ -33,28 +32,25 @@ func takeSample(loaded *spec.File, tolerant bool) (*sample, error) {
 	defer stop()
 	s := &sample{Records: map[string][]record.Record{}}
 	var mu sync.Mutex
-	wanted := 0
-	p := loaded.BuildWith(func(name string, to connector.Sink[record.Record]) connector.Sink[record.Record] {
-		wanted += sampleSize
-		return standIn{to.Info().Path, connector.SinkFunc(name, func(_ context.Context, records []record.Record) error {
-			mu.Lock()
-			defer mu.Unlock()
-			n := min(len(records), sampleSize-len(s.Records[name]))
-			s.Records[name] = append(s.Records[name], records[:n]...)
-			if wanted -= n; wanted == 0 {
-				stop()
-			}
-			return nil
-		})}
-	})
-	weir.DeadLetters(p.Pipeline, connector.SinkFunc("sample", func(_ context.Context, letters []connector.DeadLetter) error {
+	wanted := sampleSize * max(len(loaded.Sinks), 1)
+	p, err := loaded.Rehearse(func(sink string, records []record.Record) {
+		mu.Lock()
+		defer mu.Unlock()
+		n := min(len(records), sampleSize-len(s.Records[sink]))
+		s.Records[sink] = append(s.Records[sink], records[:n]...)
+		if wanted -= n; wanted == 0 {
+			stop()
+		}
+	}, func(letters []connector.DeadLetter) {
 		for _, l := range letters[:min(len(letters), sampleSize-len(s.Bad))] {
 			s.Bad = append(s.Bad, fmt.Sprintf("%s: %s: %s", l.Position, l.Step, l.Error))
 		}
-		return nil
-	}))
+	})
+	if err != nil {
+		return nil, err
+	}
 	out := newTerminal()
-	p.State, p.Delivery, p.Log = weir.StateInMemory(), "", out.logger()
+	p.Log = out.logger()
 	if err := p.Run(ctx); err != nil {
 		return nil, err
 	}
@@ -66,12 +62,3 @@ func takeSample(loaded *spec.File, tolerant bool) (*sample, error) {
 	}
 	return s, nil
 }
-
-// standIn keeps the path of the sink that it replaces, so that the sources leave
-// that file alone as they would in a run.
-type standIn struct {
-	path string
-	connector.Sink[record.Record]
-}
-
-func (s standIn) Info() connector.SinkInfo { return connector.SinkInfo{Path: s.path} }

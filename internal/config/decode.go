@@ -109,6 +109,9 @@ func decodeScalar(text string, v reflect.Value, tag reflect.StructTag) error {
 		if allowed := strings.Split(tag.Get("enum"), ","); allowed[0] != "" && !slices.Contains(allowed, text) {
 			return fmt.Errorf("is not one of %s%s", strings.Join(allowed, ", "), suggest.Hint(text, allowed))
 		}
+		if text == "" && tag.Get("required") != "" {
+			return errors.New("is empty, but needs a value")
+		}
 		v.SetString(text)
 		return nil
 	case *bool:

@@ -16,7 +16,8 @@ var slips = []struct {
 	hint string
 }{
 	{regexp.MustCompile(`^ *\t`), "YAML is indented with spaces, not tabs"},
-	{regexp.MustCompile("^ *[\u00a0\u2000-\u200b\u3000]"), "the line is indented with a non-breaking or other special space; use plain ones"},
+	{regexp.MustCompile("(^[ -]*|:)[\u00a0\u2000-\u200b\u3000]"), "the line has a non-breaking or other special space; use plain ones"},
+	{regexp.MustCompile("^```"), "remove the lines of the Markdown fence"},
 	{regexp.MustCompile(`: +- *$`), `a dash needs quotes: "-"`},
 	{
 		regexp.MustCompile(`(^[ -]*|[{,] *)[^\s'"]+: +('([^']|'')*'|"([^"\\]|\\.)*") *[^\s#,}\]'"]`),

@@ -128,6 +128,32 @@ func (n *Node) Text() (text string, err error) {
 	return text, err
 }
 
+var word = regexp.MustCompile(`[\pL\pN_]{4,}`)
+
+// Redactor returns what hides the words that variables put into n, which may be
+// secrets, or nil if there are none.
+func (n *Node) Redactor() *strings.Replacer {
+	var pairs []string
+	own := n.String()
+	for _, w := range word.FindAllString(n.Expanded(), -1) {
+		if !strings.Contains(own, w) {
+			pairs = append(pairs, w, "***")
+		}
+	}
+	if pairs == nil {
+		return nil
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// Redact returns a message about n without the words that variables put into n.
+func (n *Node) Redact(message string) string {
+	if redact := n.Redactor(); redact != nil {
+		return redact.Replace(message)
+	}
+	return message
+}
+
 func (n *Node) dashHint() string {
 	if n.Kind == List && strings.TrimSpace(n.Line()) == "-" {
 		return `; a dash needs quotes: "-"`
@@ -145,7 +171,7 @@ func (n *Node) String() string {
 func (n *Node) Expanded() string {
 	return n.render(func(scalar *Node) string {
 		text, _ := scalar.Text() // decoding reports the error
-		return fmt.Sprintf("%q", text)
+		return "\x00" + text + "\x00"
 	})
 }
 

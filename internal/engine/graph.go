@@ -5,7 +5,8 @@
 //	lane.go       a goroutine per lane passes the gate, takes budget and polls
 //	worker.go     any worker decodes it, runs all steps and encodes for the sinks
 //	sequencer.go  batches go back into their lane's order, with barriers between
-//	output.go     one goroutine writes batches, and checkpoints at barriers
+//	output.go     one goroutine writes the batches
+//	commit.go     and takes a checkpoint at each barrier
 package engine
 
 import (
@@ -20,13 +21,15 @@ import (
 // caller keeps those of sources, and those of steps and sinks, distinct.
 type Graph struct {
 	sources []*source
-	steps   []*step // sinks too
+	steps   []*Step // sinks too
 	sinks   []*sink
 	letters *sink
 }
 
-type step struct {
-	name string
+// Step is a step of a graph.
+type Step struct {
+	// Name may change until the graph runs.
+	Name string
 	// replay feeds the step a record that a dead letter holds.
 	replay func(w *Worker, record []byte) error
 }
@@ -84,10 +87,10 @@ func fanOut[T any](w *Worker, consumers []func(T)) func(T) {
 // AddStep adds a step that takes the records of in. Each worker calls build once,
 // and the result for each record. That passes what it makes to the emitters of
 // other streams, or else it may fail.
-func AddStep[T any](g *Graph, in *Stream[T], name string, build func(*Worker) func(T) error) {
-	s := &step{name: name}
+func AddStep[T any](g *Graph, in *Stream[T], name string, build func(*Worker) func(T) error) *Step {
+	s := &Step{Name: name}
 	consumer := func(w *Worker) func(T) {
-		return built(w, s, func() func(T) { return guarded(w, name, build(w)) })
+		return built(w, s, func() func(T) { return guarded(w, s.Name, build(w)) })
 	}
 	s.replay = func(w *Worker, record []byte) error {
 		var v T
@@ -98,6 +101,7 @@ func AddStep[T any](g *Graph, in *Stream[T], name string, build func(*Worker) fu
 		return nil
 	}
 	g.steps, in.consumers = append(g.steps, s), append(in.consumers, consumer)
+	return s
 }
 
 // guarded sees to it that every record that enters a step is accounted for.

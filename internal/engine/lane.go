@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/connector"
@@ -16,7 +17,14 @@ const smallestShare = 1 << 10
 // addLane starts the goroutine that reads l, unless l is queued behind a lane
 // whose goroutine will go on to it.
 func (r *Run) addLane(l *lane) {
-	l.ctx, l.stop = context.WithCancel(r.reading)
+	if l.input.info.Replayable {
+		l.ctx, l.stop = context.WithCancel(r.reading)
+	} else { // a drain reads all that the source has taken in
+		l.ctx, l.stop = context.WithCancel(r.ctx)
+	}
+	if l.busy = &l.input.queueBusy; !l.queued {
+		l.busy = new(atomic.Int64)
+	}
 	r.sequencer.add(l, func() {
 		r.spawn(&r.pollers, func() {
 			for next := l; next != nil; {
@@ -38,7 +46,7 @@ func readLane[T any](r *Run, l *lane, spec connector.LaneSpec[T], out *Stream[T]
 	}
 	// A drain reaches the lanes one by one. It may have cut short the one queued
 	// before l, and then nothing of l must come out.
-	if r.reading.Err() != nil {
+	if r.reading.Err() != nil && l.input.info.Replayable {
 		l.stop()
 	}
 	if err := l.ctx.Err(); err != nil {
@@ -112,7 +120,7 @@ func (r *Run) issue(j *job, lag int64) {
 	j.issued, j.early = time.Now(), make(chan *part)
 	j.ctx, j.cancel = context.WithCancel(context.Background())
 	r.sequencer.issue(j, lag)
-	r.jobs <- j
+	r.assign(j)
 }
 
 // revoke implements [connector.Lanes.Revoke].
@@ -131,7 +139,7 @@ func (r *Run) revoke(ctx context.Context, in *input, id string) error {
 		}
 	}
 	r.sequencer.lose(in, id, func() {
-		if r.exact {
+		if r.config.Exact {
 			r.abort(fmt.Errorf("%s: lane %s was lost after some of it was written; the next run takes that back", in.name, id))
 		}
 	})

@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"unicode/utf8"
 	"unsafe"
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/keep"
 )
 
 // DecodeStep is the step that fails when a source's bytes are no record.
@@ -63,6 +65,10 @@ func recordLetter[T any](step string, meta connector.Meta, err error, v T) conne
 	encoder.SetEscapeHTML(false)
 	if fault.Call(func() error { return encoder.Encode(v) }) == nil {
 		letter.Record = bytes.TrimSpace(text.Bytes())
+		if keep.LostInJSON(reflect.TypeFor[T]()) != "" {
+			var restored T
+			letter.Truncated = json.Unmarshal(letter.Record, &restored) != nil || !reflect.DeepEqual(restored, v)
+		}
 	} else {
 		letter.Raw, letter.Truncated = fmt.Sprintf("%+v", v), true
 	}

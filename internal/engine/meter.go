@@ -28,7 +28,7 @@ func newMeter(r *Run) *meter {
 		m.errors[in.name] = status.Errors{Step: in.name}
 	}
 	for _, s := range r.graph.steps {
-		m.errors[s.name] = status.Errors{Step: s.name}
+		m.errors[s.Name] = status.Errors{Step: s.Name}
 	}
 	m.errors[DecodeStep] = status.Errors{Step: DecodeStep}
 	for _, s := range r.graph.sinks {

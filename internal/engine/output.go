@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/connector"
-	"github.com/weir/weir/internal/engine/checkpoint"
 	"github.com/weir/weir/internal/fault"
 )
 
@@ -65,7 +64,7 @@ func (r *Run) writeJob(j *job) error {
 	if j.err != nil {
 		return errors.Join(j.err, r.stopBefore(j, begun))
 	}
-	if err := r.writePart(j, j.last); err != nil {
+	if err := r.writeRest(j); err != nil {
 		return err
 	}
 	r.meter.read(j.lane.input, 0, 0, j.size)
@@ -84,13 +83,22 @@ func (r *Run) stopBefore(j *job, begun bool) error {
 	r.meter.failed(bad.letter.Step, fault.BadRecord)
 	r.stopReading()
 	if !j.lane.input.info.Replayable || r.config.State == nil {
-		if err := r.writePart(j, j.last); err != nil {
+		if err := r.writeRest(j); err != nil {
 			return err
 		}
 	} else if begun {
 		return nil
 	}
 	return r.checkpoint(r.sequencer.cutShort(), nil)
+}
+
+func (r *Run) writeRest(j *job) error {
+	for _, p := range j.parts {
+		if err := r.writePart(j, p); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *Run) writePart(j *job, p *part) error {
@@ -111,6 +119,9 @@ func (r *Run) writePart(j *job, p *part) error {
 	for _, i := range busy {
 		r.meter.wrote(i, p.outputs[i].records-int64(len(refused[i])), p.outputs[i].bytes)
 		p.bad = append(p.bad, refused[i]...)
+	}
+	for _, number := range p.replayed {
+		r.ledger.replayed(number)
 	}
 	err = r.reject(p.bad)
 	r.recycle(p)
@@ -172,6 +183,8 @@ func (r *Run) writeLetters(records []badRecord) error {
 	o := r.outlets[len(r.outlets)-1]
 	b := o.take().(*typedBuffer[connector.DeadLetter])
 	for _, bad := range records {
+		r.ledger.Issued++
+		bad.letter.Number = r.ledger.Issued
 		if err := b.Add(bad.letter, letterOrigin(bad.letter.Meta)); err != nil {
 			return o.explain(fmt.Errorf("%w, for %w", err, bad.located()))
 		}
@@ -186,51 +199,6 @@ func (r *Run) writeLetters(records []badRecord) error {
 	b.Reset()
 	o.free.Put(b)
 	return refused
-}
-
-// checkpoint commits b together with changes, which may be nil.
-func (r *Run) checkpoint(b *barrier, changes checkpoint.Changes) error {
-	needed := changes != nil || b.last || len(b.marks) > 0
-	if needed {
-		if err := r.commit(b, changes); err != nil {
-			return err
-		}
-	}
-	r.meter.checkpointed(needed)
-	r.sequencer.finish(b)
-	return nil
-}
-
-func (r *Run) commit(b *barrier, changes checkpoint.Changes) error {
-	states := make([][]byte, len(r.outlets))
-	if err := r.eachOutlet(func(i int, o *outlet) (err error) {
-		states[i], err = o.writer.Prepare(r.ctx, b.last)
-		return err
-	}); err != nil {
-		return err
-	}
-	if changes == nil {
-		changes = checkpoint.Changes{}
-	}
-	for i, o := range r.outlets {
-		changes[sinkKey(o.name)] = states[i]
-	}
-	r.sequencer.seal(b, changes)
-	if r.ctx.Err() != nil {
-		return context.Cause(r.ctx)
-	}
-	if err := r.authority.Commit(changes); err != nil {
-		return err
-	}
-	if err := r.eachOutlet(func(i int, o *outlet) error { return o.writer.Finish(r.ctx, states[i]) }); err != nil {
-		return err
-	}
-	for _, m := range b.marks {
-		for _, committed := range m.committed {
-			committed()
-		}
-	}
-	return nil
 }
 
 // eachOutlet makes a call to all sinks side by side, with retries.

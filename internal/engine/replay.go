@@ -28,6 +28,15 @@ func (g *Graph) replay(w *Worker, letter connector.DeadLetter) {
 		w.err = fmt.Errorf("%s: %w", w.Meta().Position(), err)
 		return
 	}
+	if w.run.ledgerAtStart.wasReplayed(letter.Number) {
+		w.tally.filtered++
+		w.run.repeated.Do(func() {
+			w.run.config.Log.Warn(fmt.Sprintf("%s: letter %d was replayed before, so it and any like it count as filtered; "+
+				"a letter that failed again has a new number", w.Meta().Position(), letter.Number))
+		})
+		return
+	}
+	w.part.replayed = append(w.part.replayed, letter.Number)
 	letter.Meta.Source = letter.Source
 	w.replayed = &letter.Meta
 	defer func() { w.replayed = nil }()
@@ -38,18 +47,20 @@ func (g *Graph) replay(w *Worker, letter connector.DeadLetter) {
 	}
 }
 
+const incomplete = "; the letter lacks part of the record, so it cannot be replayed"
+
 // entrance returns the call that feeds letter back in.
 func (g *Graph) entrance(letter connector.DeadLetter) (func(*Worker) error, error) {
 	switch {
 	case letter.Step == "":
 		return nil, errors.New(`this is no dead letter: it has no "step"`)
 	case letter.Truncated:
-		return func(*Worker) error { return errors.New(letter.Error) }, nil
+		return func(*Worker) error { return errors.New(strings.TrimSuffix(letter.Error, incomplete) + incomplete) }, nil
 	case letter.Step == DecodeStep:
 		s, err := named("source", letter.Source, g.sources, func(s *source) string { return s.name })
 		return func(w *Worker) error { return s.redecode(w, append([]byte(letter.Raw), letter.RawBase64...)) }, err
 	default:
-		s, err := named("step", letter.Step, g.steps, func(s *step) string { return s.name })
+		s, err := named("step", letter.Step, g.steps, func(s *Step) string { return s.Name })
 		return func(w *Worker) error { return s.replay(w, letter.Record) }, err
 	}
 }

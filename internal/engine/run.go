@@ -28,6 +28,10 @@ type Config struct {
 	Log                                 *slog.Logger
 	// State is nil if progress is kept nowhere.
 	State checkpoint.Opener
+	// StateDir is the absolute path of the state directory, if there is one.
+	StateDir string
+	// Exact says that some sink must get nothing twice.
+	Exact bool
 	// Replay, if set, is read in place of the sources.
 	Replay connector.Source[connector.DeadLetter]
 }
@@ -41,9 +45,8 @@ type Run struct {
 	graph     *Graph
 	config    Config
 	batchSize int
-	partSize  int // a worker holds no more results than this for one sink
+	partSize  int // of one sink's buffer
 	interval  time.Duration
-	exact     bool // some sink must get nothing twice
 
 	ctx         context.Context // done when nothing more may be written or committed
 	abort       context.CancelCauseFunc
@@ -56,7 +59,10 @@ type Run struct {
 	budget    *budget.Budget
 	sequencer *sequencer
 	meter     *meter
-	jobs      chan *job
+	pool      pool
+	// The output owns ledger. Workers see it as it was at the start.
+	ledger, ledgerAtStart ledger
+	repeated              sync.Once
 
 	readers, pollers, workers sync.WaitGroup
 }
@@ -68,7 +74,7 @@ func NewRun(g *Graph, config Config) *Run {
 	// compressed output, so it must not depend on the number of workers.
 	r.batchSize = int(min(max(config.Memory/256, 4<<10), 256<<10))
 	r.partSize = 4 * r.batchSize
-	r.budget, r.jobs = budget.New(config.Memory), make(chan *job, config.Workers)
+	r.budget, r.pool.jobs, r.pool.spares = budget.New(config.Memory), make(chan *job), make(chan *Worker, spares)
 	sources := g.sources
 	if config.Replay != nil {
 		sources = []*source{g.replaySource(config.Replay)}
@@ -81,14 +87,15 @@ func NewRun(g *Graph, config Config) *Run {
 	}
 	for _, s := range g.allSinks() {
 		r.outlets = append(r.outlets, &outlet{sink: s})
-		r.exact = r.exact || s.info.ExactlyOnce
 	}
 	r.sequencer = &sequencer{
 		ceiling: config.PendingBatches, readers: len(sources), barriers: barriers{coming: newBarrier()},
 		lanes: map[*lane]struct{}{}, changed: make(chan struct{}, 1),
 		release: func(j *job) {
 			j.cancel()
-			r.budget.Resize(j.share, 0)
+			for _, p := range j.parts {
+				r.budget.Resize(p.memory, 0)
+			}
 		},
 	}
 	r.meter = newMeter(r)
@@ -120,7 +127,11 @@ func (r *Run) Do(ctx context.Context) error {
 	r.meter.enter(status.Draining)
 	timeout := r.config.DrainTimeout
 	grace := min(timeout/10, time.Second)
-	late := fmt.Errorf("%w (%v), and the next run writes what is missing", errDeadline, timeout)
+	outlook := "the next run writes what is missing"
+	if slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.info.Replayable }) {
+		outlook = "what was read since the last checkpoint has to be sent again"
+	}
+	late := fmt.Errorf("%w (%v), and %s", errDeadline, timeout, outlook)
 	for _, stage := range []struct {
 		after time.Duration
 		then  func()
@@ -158,7 +169,7 @@ func (r *Run) execute() (err error) {
 		r.sequencer.close()
 		r.readers.Wait()
 		r.pollers.Wait()
-		close(r.jobs)
+		close(r.pool.jobs)
 		r.workers.Wait()
 		for _, closeIt := range slices.Backward(opened) {
 			err = errors.Join(err, fault.Call(closeIt))
@@ -169,9 +180,7 @@ func (r *Run) execute() (err error) {
 		return err
 	}
 	r.meter.enter(status.Running)
-	for range r.config.Workers {
-		r.spawn(&r.workers, r.work)
-	}
+	r.startWorkers()
 	for i, in := range r.inputs {
 		r.spawn(&r.readers, func() {
 			defer r.sequencer.readerEnded()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/engine/tracker"
@@ -35,6 +36,8 @@ type input struct {
 	unread []*lane // queued lanes, until they are read
 	listed bool
 	gated  time.Duration
+
+	queueBusy atomic.Int64
 }
 
 // lane is one epoch of a lane.
@@ -44,6 +47,7 @@ type lane struct {
 	queued bool
 	start  []byte
 	read   func() error
+	busy   *atomic.Int64 // how many workers have its batches, or those of its queue
 
 	ctx     context.Context // done when it should be read no further
 	stop    context.CancelFunc

@@ -91,7 +91,7 @@ func decode[T any](w *Worker, records connector.Records[T], emit func(T)) {
 		case err == nil:
 			emit(v)
 		case w.run.config.Replay != nil:
-			w.err = fmt.Errorf("%s: this is no dead letter: %w", w.Meta().Position(), err)
+			w.err = fmt.Errorf("%s: this is no dead letter in JSON: %w", w.Meta().Position(), err)
 		default:
 			w.fail(rawLetter(w.Meta(), err, records.Raw()), err)
 		}

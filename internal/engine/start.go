@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -71,6 +72,11 @@ func (r *Run) start(own func(closeIt func() error)) ([]reader, error) {
 	if r.config.Fresh {
 		saved = map[checkpoint.Key][]byte{manifestKey: saved[manifestKey]}
 	}
+	if text := saved[ledgerKey]; text != nil {
+		if err := errors.Join(json.Unmarshal(text, &r.ledger), json.Unmarshal(text, &r.ledgerAtStart)); err != nil {
+			return nil, fmt.Errorf("the saved state is damaged: %w", err)
+		}
+	}
 	if err := r.eachOutlet(func(_ int, o *outlet) error {
 		if state := saved[sinkKey(o.name)]; state != nil {
 			return o.writer.Finish(r.ctx, state)
@@ -100,6 +106,9 @@ func (r *Run) sourceEnv(in *input, saved map[checkpoint.Key][]byte) connector.So
 		env.UntilEnd, env.RecordSize = true, 6*env.RecordSize+1<<20
 		return env
 	}
+	if r.config.StateDir != "" {
+		env.Outputs = append(env.Outputs, r.config.StateDir)
+	}
 	for _, o := range r.outlets {
 		if o.info.Path != "" {
 			env.Outputs = append(env.Outputs, o.info.Path)
@@ -122,39 +131,62 @@ func (r *Run) adopt(restored map[checkpoint.Key][]byte) (map[checkpoint.Key][]by
 		if err := json.Unmarshal(text, &last); err != nil {
 			return nil, fmt.Errorf("the saved state is damaged: %w", err)
 		}
-		if last.Revision != now.Revision && !r.config.Fresh && r.config.Replay == nil {
-			r.config.Log.Warn("the steps have changed since the last run, and only new input goes through them; use --fresh to start over")
-		}
-	}
-	if r.config.Replay != nil {
-		now.Revision = last.Revision // the next ordinary run is still to be told
 	}
 	saved := maps.Clone(restored)
-	rename(saved, checkpoint.Lane, last.Sources, now.Sources)
+	gone, added := rename(saved, checkpoint.Lane, last.Sources, now.Sources)
 	rename(saved, checkpoint.Sink, last.Sinks, now.Sinks)
+	switch {
+	case r.config.Fresh || last.Sources == nil:
+	case gone != "" && added != "":
+		return nil, fmt.Errorf("the source %q is gone and %q is new, so it would start from its beginning; "+
+			"call it %[1]q to keep that one's progress, or start over with --fresh", gone, added)
+	case r.config.Replay != nil:
+		now.Revision = last.Revision // the next ordinary run is still to be told
+	case unrelated(last.Sources, now.Sources) && unrelated(last.Sinks, now.Sinks):
+		r.config.Log.Warn("the last run with this state had other inputs and outputs; if that was another pipeline, give each its own name")
+	case last.Revision != now.Revision:
+		r.config.Log.Warn("the steps have changed since the last run, and only new input goes through them; use --fresh to start over")
+	}
 	var err error
 	saved[manifestKey], err = json.Marshal(now)
 	return saved, err
 }
 
-// rename lets a source or sink keep its state when only its name has changed.
-func rename(saved map[checkpoint.Key][]byte, kind checkpoint.Kind, last, now map[string]string) {
+func unrelated(last, now map[string]string) bool {
+	descriptions := slices.Collect(maps.Values(last))
+	return !slices.ContainsFunc(slices.Collect(maps.Values(now)), func(d string) bool { return slices.Contains(descriptions, d) })
+}
+
+// rename lets a source or sink keep its state when only its name has changed. It
+// returns a name that is gone and one that is new, of those that found no match.
+func rename(saved map[checkpoint.Key][]byte, kind checkpoint.Kind, last, now map[string]string) (gone, added string) {
 	names := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(now)) {
+		_, known := last[name]
 		for _, old := range slices.Sorted(maps.Keys(last)) {
 			if last[name] != now[name] && last[old] == now[name] && now[old] != last[old] && names[old] == "" {
-				names[old] = name
+				names[old], known = name, true
 				break
 			}
+		}
+		if !known {
+			added = name
 		}
 	}
 	moved := map[checkpoint.Key][]byte{}
 	for key, value := range saved {
-		if name, renamed := names[key.Node]; renamed && key.Kind == kind {
+		_, had := last[key.Node]
+		_, has := now[key.Node]
+		switch name, renamed := names[key.Node]; {
+		case key.Kind != kind:
+		case !renamed && had && !has:
+			gone = key.Node
+		case renamed:
 			delete(saved, key)
 			key.Node = name
 			moved[key] = value
 		}
 	}
 	maps.Copy(saved, moved)
+	return gone, added
 }

@@ -19,7 +19,7 @@ type job struct {
 	position  []byte
 	committed func()
 	size      int
-	share     int // of the budget
+	share     int // of the budget, until its parts take that over
 
 	records interface {
 		connector.Origin
@@ -32,20 +32,21 @@ type job struct {
 	cancel  context.CancelFunc
 	dropped atomic.Bool
 
-	// The results. early is closed when the worker has set last and err.
+	// early brings parts before the worker is done, and is closed when it has set
+	// parts, which holds the rest, and err.
 	early chan *part
-	last  *part
+	parts []*part
 	err   error
 	done  bool // guarded by the sequencer
 }
 
-// part is the results of a batch or, if they are too many to hold at once, of
-// some of it.
+// part is the results of a batch or, if they are many, of some of it.
 type part struct {
 	outputs        []output // by sink
 	bad            []badRecord
 	badSize        int
 	read, filtered int64
+	replayed       []int64 // numbers of dead letters
 	memory         int
 }
 
@@ -81,24 +82,28 @@ func (w *Worker) Meta() connector.Meta {
 	return meta
 }
 
-func (r *Run) work() {
-	w := &Worker{run: r, chain: map[any]any{}}
-	for j := range r.jobs {
-		w.job, w.part, w.tally, w.err = j, r.newPart(), tally{}, nil
-		if j.records != nil {
-			if err := fault.Call(w.process); err != nil {
-				j.err = fmt.Errorf("%s: %w", j.lane, err)
-			} else {
-				j.err = w.err
-			}
-		}
-		// What a sink keeps of a record is not always known, so the input's share is the least.
-		share := max(j.share, w.part.memory)
-		r.budget.Resize(j.share, share)
-		j.last, j.share = w.part, share
-		close(j.early)
-		r.sequencer.processed(j)
+func (w *Worker) do(j *job) {
+	if w.chain == nil {
+		w.chain = map[any]any{}
 	}
+	w.job, w.part, w.tally, w.err = j, w.run.newPart(), tally{}, nil
+	if j.records != nil {
+		if err := fault.Call(w.process); err != nil {
+			j.err = fmt.Errorf("%s: %w", j.lane, err)
+		} else {
+			j.err = w.err
+		}
+	}
+	// The last part takes over the input's share, which stays the least because
+	// what a sink keeps of a record is not always known.
+	w.part.memory = max(j.share, w.part.memory)
+	w.run.budget.Resize(j.share, w.part.memory)
+	j.parts = append(j.parts, w.part)
+	w.job, w.part = nil, nil
+	close(j.early)
+	j.lane.busy.Add(-1)
+	w.run.pool.finished.Add(1)
+	w.run.sequencer.processed(j)
 }
 
 func (w *Worker) process() error {
@@ -140,17 +145,21 @@ func (w *Worker) hand(p *part) bool {
 	}
 }
 
-// flush hands over the results so far, so that a batch may yield any number.
+// flush starts a new part. While the budget is spent it hands the others over, so
+// that a batch may yield any number of results.
 func (w *Worker) flush() {
 	if w.err = fault.Call(w.seal); w.err != nil {
 		return
 	}
-	p := w.part
-	w.part = w.run.newPart()
-	w.run.budget.Resize(0, p.memory)
-	if !w.hand(p) {
-		w.run.budget.Resize(p.memory, 0)
-		w.err = w.job.ctx.Err()
+	j := w.job
+	w.run.budget.Resize(0, w.part.memory)
+	j.parts, w.part = append(j.parts, w.part), w.run.newPart()
+	for len(j.parts) > 0 && w.run.budget.Used() > w.run.config.Memory {
+		if !w.hand(j.parts[0]) {
+			w.err = j.ctx.Err()
+			return
+		}
+		j.parts = j.parts[1:]
 	}
 }
 

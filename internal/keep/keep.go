@@ -1,4 +1,5 @@
-// Package keep copies the records that borrow their batch's memory.
+// Package keep knows what it takes to keep a record of any type: a copy that
+// borrows nothing, memory, and a form in JSON.
 package keep
 
 import "github.com/weir/weir/record"

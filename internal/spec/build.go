@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash"
 	"path/filepath"
+	"slices"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/connector"
@@ -45,7 +46,7 @@ type stream = weir.Stream[record.Record]
 
 // Build returns the pipeline that f describes.
 func (f *File) Build() *Built {
-	b := f.BuildWith(func(_ string, to connector.Sink[record.Record]) connector.Sink[record.Record] { return to })
+	b := f.build(func(_ string, t *target) connector.Sink[record.Record] { return t.connector(f.dir) })
 	if f.DeadLetter != nil {
 		to := f.DeadLetter.connector(f.dir)
 		b.Outline.DeadLetter, b.Prints = to.Info().Description, b.Prints || to.Info().Ephemeral
@@ -54,9 +55,8 @@ func (f *File) Build() *Built {
 	return b
 }
 
-// BuildWith is like Build, but puts other sinks in place of the file's, and leaves
-// the dead letter sink out.
-func (f *File) BuildWith(replace func(name string, to connector.Sink[record.Record]) connector.Sink[record.Record]) *Built {
+// build leaves the dead letter sink to its caller.
+func (f *File) build(sinkFor func(name string, t *target) connector.Sink[record.Record]) *Built {
 	b := &Built{Pipeline: f.settings(), Outline: Outline{Name: f.Name}, file: f, revision: sha256.New()}
 	var streams []stream
 	for _, s := range named("source", f.Source, f.Sources) {
@@ -80,7 +80,7 @@ func (f *File) BuildWith(replace func(name string, to connector.Sink[record.Reco
 		}
 		out, steps := b.addSteps(out, s.scope, s.value.Steps)
 		node.Steps = append(node.Steps, steps...)
-		weir.To(out, replace(s.name, to), weir.Name(s.name))
+		weir.To(out, sinkFor(s.name, &s.value.target), weir.Name(s.name))
 		b.Outline.Sinks, b.Prints = append(b.Outline.Sinks, node), b.Prints || to.Info().Ephemeral
 	}
 	b.Revision = hex.EncodeToString(b.revision.Sum(nil))
@@ -120,15 +120,21 @@ func named[T any](kind string, only *T, several config.Ordered[T]) []entry[T] {
 }
 
 func (b *Built) addSteps(in stream, scope string, steps []step) (stream, []Node) {
-	nodes, counts := []Node{}, map[string]int{}
+	nodes, numbers, unnamed := []Node{}, map[string]int{}, map[string]int{}
+	for _, s := range steps {
+		if kind, _, _ := s.operator(); s.Name == "" {
+			unnamed[kind]++
+		}
+	}
 	for _, s := range steps {
 		kind, build, uses := s.operator()
 		name, text := s.Name, s.Node.Get(kind)
 		description := kind + ": " + text.String()
 		if name == "" {
 			name, description = scope+kind, text.String()
-			if counts[kind]++; counts[kind] > 1 {
-				name = fmt.Sprintf("%s#%d", name, counts[kind])
+			// The count is in the name, so that after a step is inserted no dead letter enters at the wrong one.
+			if numbers[kind]++; unnamed[kind] > 1 || slices.ContainsFunc(steps, func(s step) bool { return s.Name == name }) {
+				name = fmt.Sprintf("%s#%d/%d", name, numbers[kind], unnamed[kind])
 			}
 		}
 		in = b.addStep(in, name, s.Node, build, uses)
@@ -140,6 +146,9 @@ func (b *Built) addSteps(in stream, scope string, steps []step) (stream, []Node)
 func (b *Built) addStep(in stream, name string, text *config.Node, build operator, uses []expression) stream {
 	fmt.Fprintln(b.revision, text.Expanded())
 	b.expressions = append(b.expressions, uses...)
+	if redact := text.Redactor(); redact != nil {
+		build = redacted(build, redact)
+	}
 	return weir.Apply(in, build, weir.Name(name))
 }
 

@@ -21,7 +21,7 @@ func (s *source) connector(dir string) connector.Source[record.Record] {
 		return generate.Source(*s.Generate)
 	}
 	s.File.Dir = dir
-	return file.Source(s.File.SourceConfig, s.File.formats)
+	return file.Source(s.File.SourceConfig, s.File.byName())
 }
 
 // target is the connector of a sink.
@@ -31,7 +31,7 @@ type target struct {
 
 func (t *target) connector(dir string) connector.Sink[record.Record] {
 	t.File.Dir = dir
-	return file.Sink(t.File.SinkConfig, t.File.formats)
+	return file.Sink(t.File.SinkConfig, t.File.byName())
 }
 
 type sink struct {

@@ -18,7 +18,10 @@ type expression struct {
 }
 
 // loneWord matches text that nobody would put in quotes for YAML's sake.
-var loneWord = regexp.MustCompile(`^[^\s'"()\[\]{}|]*$`)
+var loneWord = regexp.MustCompile(`^[^\s'"()\[\]{}|=<>]*$`)
+
+// dateOrCode matches text that, as an expression, would be a sum or lose its zeros.
+var dateOrCode = regexp.MustCompile(`^(\d{4}[-/]\d\d?([-/]\d\d?)?|0\d+)$`)
 
 func (e *expression) DecodeNode(n *config.Node) error {
 	switch {
@@ -35,10 +38,13 @@ func (e *expression) DecodeNode(n *config.Node) error {
 	if err != nil {
 		return err
 	}
+	if dateOrCode.MatchString(text) {
+		return n.Errorf(`%s would be read as a number or a sum; write "'%[1]s'" for text`, n.Raw)
+	}
 	e.node = n
 	e.Expr, err = expr.Parse(text)
 	if syntax, ok := errors.AsType[*expr.Error](err); ok {
-		return n.At(syntax.Offset).Errorf("%s%s", syntax.Message, slipHint(n))
+		return n.At(syntax.Offset).Errorf("%s%s", n.Redact(syntax.Message), slipHint(n))
 	}
 	return err
 }
@@ -189,7 +195,7 @@ func (e expression) unseen() (warnings []string) {
 		if e.node.Quote == '"' && e.node.Raw == u.Field && u.Nearest == "" {
 			message += fmt.Sprintf(`; for text write "'%s'"`, u.Field)
 		}
-		warnings = append(warnings, e.node.At(u.Offset).Position()+": "+message)
+		warnings = append(warnings, e.node.At(u.Offset).Position()+": "+e.node.Redact(message))
 	}
 	return warnings
 }

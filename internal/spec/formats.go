@@ -21,8 +21,7 @@ type (
 	csvOptions  = csv.Options
 )
 
-// formats is the format keys of a connector. It is itself a format, which goes
-// by each file's name.
+// formats is the format keys of a connector.
 type formats struct {
 	Format string `yaml:"format" enum:"json,ndjson,jsonl,csv,tsv,lines" doc:"The format; by default each file's extension decides, and standard input and output are json."`
 	jsonOptions
@@ -49,45 +48,51 @@ func (f formats) family(name string) string {
 	return ""
 }
 
-func (f formats) choose(name string) (format.Format[record.Record], error) {
-	switch f.family(name) {
-	case "json":
-		return json.Records(f.jsonOptions), nil
-	case "csv":
-		if f.Format == "tsv" {
-			f.Delimiter = cmp.Or(f.Delimiter, "\t")
-		}
-		return csv.Records(f.csvOptions), nil
-	case "lines":
-		return lines.Records(), nil
-	}
-	return nil, fmt.Errorf("%w; set format to json, csv or lines", format.ErrUnknownName)
+// byName is the format that goes by each file's name.
+type byName struct {
+	formats
+	families map[string]format.Format[record.Record]
 }
 
-func (f formats) NewSplitter(name string, state []byte) (format.Splitter[record.Record], error) {
-	chosen, err := f.choose(name)
-	if err != nil {
-		return nil, err
+func (f formats) byName() byName {
+	if f.Format == "tsv" {
+		f.Delimiter = cmp.Or(f.Delimiter, "\t")
 	}
-	return chosen.NewSplitter(name, state)
+	return byName{f, map[string]format.Format[record.Record]{
+		"json": json.Records(f.jsonOptions), "csv": csv.Records(f.csvOptions), "lines": lines.Records(),
+	}}
 }
 
-func (f formats) NewEncoder(name string, state []byte) (format.Encoder[record.Record], error) {
-	chosen, err := f.choose(name)
-	if err != nil {
-		return nil, err
+var errUnknownName = fmt.Errorf("%w; set format to json, csv or lines", format.ErrUnknownName)
+
+func (b byName) NewSplitter(name string, state []byte) (format.Splitter[record.Record], error) {
+	if chosen := b.families[b.family(name)]; chosen != nil {
+		return chosen.NewSplitter(name, state)
 	}
-	return chosen.NewEncoder(name, state)
+	return nil, errUnknownName
+}
+
+func (b byName) NewEncoder(name string, state []byte) (format.Encoder[record.Record], error) {
+	if chosen := b.families[b.family(name)]; chosen != nil {
+		return chosen.NewEncoder(name, state)
+	}
+	return nil, errUnknownName
+}
+
+// formatName returns the name that a path's format goes by.
+func formatName(path string) string {
+	if path == "-" || strings.HasPrefix(path, "/dev/") {
+		return ""
+	}
+	return path
 }
 
 // check refuses keys that would have no effect. side is "source" or "sink".
 func (f formats) check(n *config.Node, side, path string) error {
-	if path == "-" || strings.HasPrefix(path, "/dev/") {
-		path = ""
-	}
+	path = formatName(path)
 	family := f.family(path)
-	if _, err := f.choose(path); err != nil && side == "sink" {
-		return n.Get("path").Errorf("%v", err)
+	if family == "" && side == "sink" {
+		return n.Get("path").Errorf("%v", errUnknownName)
 	}
 	for _, of := range []struct {
 		family  string

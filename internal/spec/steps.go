@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,7 +20,7 @@ type step struct {
 	Select  selection   `yaml:"select" oneof:"step" doc:"Keep only these: a list of fields, or NAME: EXPRESSION for each."`
 	Drop    []field     `yaml:"drop" oneof:"step" doc:"Remove fields."`
 	Explode *explode    `yaml:"explode" oneof:"step" doc:"Make a record for each item of a list."`
-	Name    string      `yaml:"name" doc:"The step's name in errors, metrics and dead letters; by default its kind, numbered from the second on."`
+	Name    string      `yaml:"name" doc:"The step's name in errors, metrics and dead letters; by default its kind, numbered if there are several."`
 }
 
 type explode struct {
@@ -46,6 +47,19 @@ func (s *step) operator() (kind string, build operator, uses []expression) {
 			uses = append(uses, f.value)
 		}
 		return "drop", drop(s.Drop), uses
+	}
+}
+
+// redacted keeps the values of a step's variables out of its errors.
+func redacted(build operator, redact *strings.Replacer) operator {
+	return func(from connector.Origin, emit func(record.Record)) func(record.Record) error {
+		apply := build(from, emit)
+		return func(r record.Record) error {
+			if err := apply(r); err != nil {
+				return errors.New(redact.Replace(err.Error()))
+			}
+			return nil
+		}
 	}
 }
 

@@ -120,6 +120,13 @@ func (c *Chunker[T]) Next(full bool) (connector.Batch[T], error) {
 	return connector.Batch[T]{}, c.failed
 }
 
+// Abandon warns if bytes were read that made no whole record.
+func (c *Chunker[T]) Abandon() {
+	if n := len(bytes.TrimSpace(c.data)); n > 0 {
+		c.o.Log.Warn(fmt.Sprintf("%s: reading stopped inside a record, whose first %d bytes are not kept; send it again", c.place().Position(), n))
+	}
+}
+
 // fill reads until the window is full, and returns what it shows.
 func (c *Chunker[T]) fill() ([]byte, format.Rest) {
 	if len(c.data) < c.window && cap(c.data) < c.window && c.ended == nil {
@@ -172,6 +179,11 @@ func (c *Chunker[T]) place() connector.Meta {
 // split passes the whole records at the front of data, and returns them.
 func (c *Chunker[T]) split(data []byte, rest format.Rest) connector.Records[T] {
 	start, end, err := c.splitter.Split(data, rest)
+	if s, ok := c.splitter.(interface{ Warnings() []string }); ok {
+		for _, warning := range s.Warnings() {
+			c.o.Log.Warn(c.o.Name + ": " + warning)
+		}
+	}
 	if err == nil && rest == format.End && start < end && end == len(data) && data[end-1] != '\n' {
 		c.at.Unfinished = c.lastRecord(data)
 	}
