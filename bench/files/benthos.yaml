@@ -15,7 +15,7 @@ input:
           lines: {}
         auto_replay_nacks: false
     policy:
-      count: ${BATCH:1000}
+      count: 100
       period: 100ms
 pipeline:
   threads: -1
