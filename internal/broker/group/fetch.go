@@ -1,0 +1,99 @@
+package group
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/internal/broker/journal"
+)
+
+// OffsetFetch returns committed offsets: those asked for, or all of a group's
+// if its topics are nil.
+func (c *Coordinator) OffsetFetch(_ context.Context, req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
+	resp := &kmsg.OffsetFetchResponse{Version: req.Version}
+	if req.Version >= 8 {
+		for _, g := range req.Groups {
+			topics, err := c.fetch(g.Group, g.Topics, req.RequireStable)
+			resp.Groups = append(resp.Groups, kmsg.OffsetFetchResponseGroup{Group: g.Group, Topics: topics, ErrorCode: journal.Code(err)})
+		}
+		return resp
+	}
+	var wanted []kmsg.OffsetFetchRequestGroupTopic
+	if req.Topics != nil || req.Version < 2 {
+		wanted = make([]kmsg.OffsetFetchRequestGroupTopic, len(req.Topics))
+	}
+	for i, topic := range req.Topics {
+		wanted[i].Topic, wanted[i].Partitions = topic.Topic, topic.Partitions
+	}
+	topics, err := c.fetch(req.Group, wanted, req.RequireStable)
+	resp.ErrorCode = journal.Code(err)
+	if err != nil && req.Version < 2 { // has no code of its own
+		topics = answer(wanted, func(journal.TopicPartition) (offset, error) { return noOffset, err })
+	}
+	for _, topic := range topics {
+		old := kmsg.OffsetFetchResponseTopic{Topic: topic.Topic}
+		for _, p := range topic.Partitions {
+			old.Partitions = append(old.Partitions, kmsg.OffsetFetchResponseTopicPartition(p))
+		}
+		resp.Topics = append(resp.Topics, old)
+	}
+	return resp
+}
+
+var noOffset = offset{at: -1, leaderEpoch: -1}
+
+func (c *Coordinator) fetch(name string, wanted []kmsg.OffsetFetchRequestGroupTopic, requireStable bool) (topics []kmsg.OffsetFetchResponseGroupTopic, err error) {
+	err = c.shards.Do(c.shards.For(name), func(m *machine) error {
+		g := m.groups[name]
+		if g == nil {
+			g = &group{}
+		}
+		if wanted == nil {
+			wanted = m.committed(g)
+		}
+		topics = answer(wanted, func(p journal.TopicPartition) (offset, error) {
+			if requireStable && g.unstable(p) {
+				return noOffset, kerr.UnstableOffsetCommit
+			}
+			if o, ok := g.offsets[p]; ok && m.current(p.Topic, o) {
+				return o, nil
+			}
+			return noOffset, nil
+		})
+		return nil
+	})
+	return topics, err
+}
+
+// committed lists the partitions for which g has an offset.
+func (m *machine) committed(g *group) (topics []kmsg.OffsetFetchRequestGroupTopic) {
+	for _, p := range slices.SortedFunc(maps.Keys(g.offsets), journal.Compare) {
+		if !m.current(p.Topic, g.offsets[p]) {
+			continue
+		}
+		if len(topics) == 0 || topics[len(topics)-1].Topic != p.Topic {
+			topics = append(topics, kmsg.OffsetFetchRequestGroupTopic{Topic: p.Topic})
+		}
+		last := &topics[len(topics)-1]
+		last.Partitions = append(last.Partitions, p.Partition)
+	}
+	return topics
+}
+
+func answer(wanted []kmsg.OffsetFetchRequestGroupTopic, find func(journal.TopicPartition) (offset, error)) (topics []kmsg.OffsetFetchResponseGroupTopic) {
+	for _, topic := range wanted {
+		result := kmsg.OffsetFetchResponseGroupTopic{Topic: topic.Topic}
+		for _, p := range topic.Partitions {
+			o, err := find(journal.TopicPartition{Topic: topic.Topic, Partition: p})
+			result.Partitions = append(result.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{
+				Partition: p, Offset: o.at, LeaderEpoch: o.leaderEpoch, Metadata: new(o.metadata), ErrorCode: journal.Code(err),
+			})
+		}
+		topics = append(topics, result)
+	}
+	return topics
+}
