@@ -1,0 +1,147 @@
+package servers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// KafkaConfig describes a single Apache Kafka node.
+type KafkaConfig struct {
+	Dir        string   // an empty folder for its data and its output
+	Heap       string   // as in "512m"; with it the JVM runs as in production, and without it starts quickly
+	Properties []string // each "name=value"; they override the defaults
+}
+
+// KafkaServer is a running Apache Kafka.
+type KafkaServer struct {
+	Addr string
+	Pid  int
+
+	cmd    *exec.Cmd
+	exited chan struct{}
+}
+
+// Kafka starts Apache Kafka, stops it with the test, and returns its address.
+func Kafka(t testing.TB, extraProperties ...string) string {
+	t.Helper()
+	server, err := StartKafka(KafkaConfig{Dir: t.TempDir(), Properties: extraProperties})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(server.Stop)
+	return server.Addr
+}
+
+const kafkaProperties = `process.roles=broker,controller
+node.id=1
+listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s
+advertised.listeners=PLAINTEXT://%[1]s
+controller.listener.names=CONTROLLER
+controller.quorum.voters=1@%[2]s
+log.dirs=%[3]s
+offsets.topic.replication.factor=1
+offsets.topic.num.partitions=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+transaction.state.log.num.partitions=1
+share.coordinator.state.topic.replication.factor=1
+share.coordinator.state.topic.min.isr=1
+group.initial.rebalance.delay.ms=0
+%[4]s
+`
+
+// StartKafka starts Apache Kafka on free loopback ports, and waits until it serves.
+func StartKafka(c KafkaConfig) (*KafkaServer, error) {
+	addrs, err := freeAddrs(2)
+	if err != nil {
+		return nil, err
+	}
+	properties := filepath.Join(c.Dir, "server.properties")
+	text := fmt.Sprintf(kafkaProperties, addrs[0], addrs[1], filepath.Join(c.Dir, "data"), strings.Join(c.Properties, "\n"))
+	if err := os.WriteFile(properties, []byte(text), 0o600); err != nil {
+		return nil, err
+	}
+	format := Java("kafka.tools.StorageTool", "format", "--cluster-id", "d2Vpci10ZXN0LXNlcnZlcg", "--config", properties)
+	if said, err := format.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("formatting Kafka's storage: %w\n%s", err, said)
+	}
+	cmd := Java("kafka.Kafka", properties)
+	if c.Heap != "" {
+		// The collector's settings are those of Kafka's own start script.
+		cmd = JVM([]string{"-Xms" + c.Heap, "-Xmx" + c.Heap, "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
+			"-XX:InitiatingHeapOccupancyPercent=35", "-XX:+ExplicitGCInvokesConcurrent"}, "kafka.Kafka", properties)
+	}
+	output, err := os.Create(filepath.Join(c.Dir, "output"))
+	if err != nil {
+		return nil, err
+	}
+	cmd.Dir, cmd.Stdout, cmd.Stderr = c.Dir, output, output
+	err = cmd.Start()
+	_ = output.Close() // the server has its own descriptor
+	if err != nil {
+		return nil, err
+	}
+	s := &KafkaServer{Addr: addrs[0], Pid: cmd.Process.Pid, cmd: cmd, exited: make(chan struct{})}
+	go func() {
+		_ = cmd.Wait() // it ends by being killed
+		close(s.exited)
+	}()
+	if err := s.await(); err != nil {
+		s.Stop()
+		said, _ := os.ReadFile(output.Name())
+		return nil, fmt.Errorf("starting Kafka: %w\n%s", err, said)
+	}
+	return s, nil
+}
+
+// Stop kills the server and waits for its end.
+func (s *KafkaServer) Stop() {
+	_ = s.cmd.Process.Kill() // it may have ended already
+	<-s.exited
+}
+
+func (s *KafkaServer) await() error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(s.Addr), kgo.RequestRetries(0))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	defer cancel()
+	for {
+		if answer, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client); err == nil && len(answer.Brokers) > 0 {
+			return nil
+		}
+		select {
+		case <-s.exited:
+			return errors.New("it exited")
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+func freeAddrs(n int) ([]string, error) {
+	var addrs []string
+	for range n {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close() //nolint:errcheck // held until all are chosen, so that they differ
+		addrs = append(addrs, listener.Addr().String())
+	}
+	return addrs, nil
+}
