@@ -1,0 +1,112 @@
+package httpapi
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// delivery follows one member's records from the broker to the commit.
+//
+// Each answer to a poll has a new cursor. Only when the client sends that cursor
+// back, with a poll or a commit, do the answer's records count as received. Until
+// then every answer starts with them again, and no commit passes them.
+type delivery struct {
+	queue []*kgo.Record // fetched and not yet received, with transaction markers
+	sent  int           // how many of them the last answer covered
+
+	cursor    int64 // of the last answer
+	confirmed int64 // the last that came back
+	spoiled   int64 // the last whose answers held records of a partition since lost
+
+	received map[string]map[int32]kgo.EpochOffset // not yet committed
+}
+
+// ready reports whether an answer would have a record.
+func (d *delivery) ready() bool {
+	return slices.ContainsFunc(d.queue, func(r *kgo.Record) bool { return !r.Attrs.IsControl() })
+}
+
+// answer returns the records of the next answer, and its cursor.
+func (d *delivery) answer(limit int) (records []*kgo.Record, cursor int64) {
+	size := 0
+	for d.sent = 0; d.sent < len(d.queue); d.sent++ {
+		r := d.queue[d.sent]
+		if r.Attrs.IsControl() {
+			continue
+		}
+		if len(records) == limit || size >= mostAnswerBytes {
+			break
+		}
+		records, size = append(records, r), size+len(r.Key)+len(r.Value)
+		for _, header := range r.Headers {
+			size += len(header.Key) + len(header.Value)
+		}
+	}
+	d.cursor++
+	return records, d.cursor
+}
+
+// confirm takes a cursor from the client. Any but the last says nothing new.
+func (d *delivery) confirm(cursor int64) error {
+	if cursor > d.cursor {
+		return badRequest("this member was never given cursor %d", cursor)
+	}
+	if cursor < d.cursor {
+		return nil
+	}
+	for _, r := range d.queue[:d.sent] {
+		if d.received == nil {
+			d.received = map[string]map[int32]kgo.EpochOffset{}
+		}
+		if d.received[r.Topic] == nil {
+			d.received[r.Topic] = map[int32]kgo.EpochOffset{}
+		}
+		d.received[r.Topic][r.Partition] = kgo.EpochOffset{Epoch: r.LeaderEpoch, Offset: r.Offset + 1}
+	}
+	d.queue, d.sent, d.confirmed = slices.Delete(d.queue, 0, d.sent), 0, cursor
+	return nil
+}
+
+// commit hands save the offsets after all that was received up to cursor.
+func (d *delivery) commit(cursor int64, save func(map[string]map[int32]kgo.EpochOffset) error) error {
+	switch err := d.confirm(cursor); {
+	case err != nil:
+		return err
+	case cursor <= d.spoiled:
+		return refuse(http.StatusConflict, "partitions_lost",
+			"nothing was committed: this member lost partitions, whose new owner gets their uncommitted records again; go on polling")
+	case cursor != d.confirmed:
+		return refuse(http.StatusConflict, "old_cursor", "nothing was committed: cursor %d is out of date; commit with that of the last poll", cursor)
+	case len(d.received) == 0:
+		return nil
+	}
+	err := save(d.received)
+	if err == nil {
+		d.received = nil
+	}
+	return err
+}
+
+// lose forgets the partitions that the member no longer owns.
+func (d *delivery) lose(lost map[string][]int32) {
+	isLost := func(r *kgo.Record) bool { return slices.Contains(lost[r.Topic], r.Partition) }
+	for _, r := range d.queue[:d.sent] {
+		if isLost(r) {
+			d.sent, d.spoiled = d.sent-1, d.cursor
+		}
+	}
+	d.queue = slices.DeleteFunc(d.queue, isLost)
+	for topic, partitions := range lost {
+		for _, partition := range partitions {
+			if _, ok := d.received[topic][partition]; ok {
+				d.spoiled = d.cursor
+				delete(d.received[topic], partition)
+			}
+		}
+		if len(d.received[topic]) == 0 {
+			delete(d.received, topic)
+		}
+	}
+}

@@ -1,0 +1,176 @@
+package httpapi
+
+import (
+	"context"
+	"crypto/rand"
+	"math"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/weir/weir/internal/kafka"
+)
+
+var errNoMember = refuse(http.StatusNotFound, "unknown_member", "this node has no such member: it left, was evicted, or joined elsewhere; join again")
+
+// members are those that joined through this server.
+type members struct {
+	mu      sync.Mutex
+	byID    map[string]*member
+	joining int
+	present sync.WaitGroup // until each has left its group
+}
+
+// add takes a member's place before create makes it.
+func (ms *members) add(create func() (*member, error), evict func(*member)) (*member, error) {
+	ms.mu.Lock()
+	if len(ms.byID)+ms.joining >= mostMembers {
+		ms.mu.Unlock()
+		return nil, busy("this node has %d members already; have one leave", mostMembers)
+	}
+	ms.joining++
+	ms.mu.Unlock()
+	m, err := create()
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	if ms.joining--; err != nil {
+		return nil, err
+	}
+	m.eviction = time.AfterFunc(m.timeout, func() { evict(m) })
+	ms.byID[m.id] = m
+	ms.present.Add(1)
+	return m, nil
+}
+
+// remove reports whether the member was still there.
+func (ms *members) remove(m *member) bool {
+	ms.mu.Lock()
+	there := ms.byID[m.id] == m
+	delete(ms.byID, m.id)
+	ms.mu.Unlock()
+	if there {
+		m.eviction.Stop()
+		m.close()
+		ms.present.Done()
+	}
+	return there
+}
+
+// find ends the reading of a request's parameters.
+func (ms *members) find(r *request) (*member, error) {
+	id, given := r.text("member")
+	if !given {
+		r.mistake("member is missing; join gives one")
+	}
+	if err := r.check(); err != nil {
+		return nil, err
+	}
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	if m := ms.byID[id]; m != nil && m.group == r.PathValue("group") {
+		return m, nil
+	}
+	return nil, errNoMember
+}
+
+// close is called once no request is left.
+func (ms *members) close() {
+	ms.mu.Lock()
+	for _, m := range ms.byID {
+		go ms.remove(m)
+	}
+	ms.mu.Unlock()
+	ms.present.Wait()
+}
+
+func (s *Server) join(ctx context.Context, r *request) (answer, error) {
+	group, topics, from := r.PathValue("group"), r.list("topic"), r.position("from")
+	timeout := r.duration("timeout", 30*time.Second, time.Second, 10*time.Minute)
+	if len(topics) == 0 || len(topics) > mostTopics {
+		r.mistake("name from 1 to %d topics, as in ?topic=orders&topic=refunds", mostTopics)
+	}
+	if len(group) > mostGroupName || !utf8.ValidString(group) {
+		r.mistake("a group's name is text of at most %d bytes", mostGroupName)
+	}
+	if err := r.check(); err != nil {
+		return answer{}, err
+	}
+	m, err := s.members.add(func() (*member, error) { return s.enter(ctx, group, topics, from, timeout) }, func(m *member) {
+		if s.members.remove(m) {
+			s.log.Info("evicted an HTTP consumer that stopped polling", "group", m.group)
+		}
+	})
+	if err != nil {
+		return answer{}, err
+	}
+	return jsonAnswer(struct {
+		Member string `json:"member"`
+	}{m.id}), nil
+}
+
+// enter returns a member once its group has taken it in.
+func (s *Server) enter(ctx context.Context, group string, topics []string, from kafka.Position, timeout time.Duration) (*member, error) {
+	starts := map[string]kafka.Offsets{}
+	for _, topic := range topics {
+		_, err := kafka.FindTopic(ctx, s.admin, topic)
+		if err == nil {
+			starts[topic], err = from.Resolve(ctx, s.admin, topic)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	m, err := s.newMember(rand.Text(), group, timeout, starts)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case err = <-m.joined:
+	case <-ctx.Done():
+		err = kafka.Refusal("joining group", group, ctx.Err(), "")
+	}
+	if err != nil {
+		m.close()
+	}
+	return m, err
+}
+
+func (s *Server) poll(ctx context.Context, r *request) (answer, error) {
+	cursor, limit := r.number("cursor", 0, 0, math.MaxInt64), r.number("limit", usualLimit, 1, mostRecords)
+	wait := r.duration("wait", 5*time.Second, 0, mostWait)
+	m, err := s.members.find(r)
+	if err != nil {
+		return answer{}, err
+	}
+	records, cursor, err := m.poll(ctx, cursor, int(limit), wait)
+	body := append(strconv.AppendInt([]byte(`{"cursor":`), cursor, 10), `,"records":[`...)
+	for i, record := range records {
+		if i > 0 {
+			body = append(body, ',')
+		}
+		body = kafka.AppendJSON(body, record)
+	}
+	return answer{http.StatusOK, "application/json", append(body, "]}\n"...)}, err
+}
+
+func (s *Server) commit(ctx context.Context, r *request) (answer, error) {
+	cursor := r.number("cursor", 0, 1, math.MaxInt64)
+	if cursor == 0 {
+		r.mistake("cursor is missing; give that of the last poll whose records are dealt with")
+	}
+	m, err := s.members.find(r)
+	if err == nil {
+		err = m.commit(ctx, cursor)
+	}
+	return jsonAnswer(struct{}{}), err
+}
+
+func (s *Server) leave(_ context.Context, r *request) (answer, error) {
+	m, err := s.members.find(r)
+	if err == nil {
+		s.members.remove(m)
+	}
+	return jsonAnswer(struct{}{}), err
+}

@@ -1,0 +1,161 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/internal/kafka"
+)
+
+// member is a Kafka consumer that an HTTP client drives.
+type member struct {
+	id, group string
+	timeout   time.Duration
+	client    *kgo.Client
+	abandon   context.CancelFunc // ends the client's requests
+	joined    chan error         // how the first attempt to join went
+
+	// turn is held through a poll. A client that gave up on a poll must not wait
+	// for it, so a new one interrupts it.
+	turn sync.Mutex
+
+	watch     sync.Mutex // for the three fields below
+	polls     int
+	interrupt context.CancelFunc
+	eviction  *time.Timer // runs while there is no poll
+
+	// mu is held through a commit, so that no partition is given up during one.
+	mu       sync.Mutex
+	delivery delivery
+}
+
+func (s *Server) newMember(id, group string, timeout time.Duration, starts map[string]kafka.Offsets) (*member, error) {
+	ctx, abandon := context.WithCancel(context.Background())
+	m := &member{id: id, group: group, timeout: timeout, abandon: abandon, joined: make(chan error, 1), interrupt: func() {}}
+	lose := func(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.delivery.lose(lost)
+	}
+	var err error
+	m.client, err = s.newClient(append(kafka.Joining(group, starts),
+		kgo.WithContext(ctx), kgo.DisableAutoCommit(), kgo.WithHooks(m),
+		kgo.OnPartitionsRevoked(lose), kgo.OnPartitionsLost(lose),
+		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { m.tell(nil) }))...)
+	if err != nil {
+		abandon()
+		return nil, err
+	}
+	return m, nil
+}
+
+// OnGroupManageError is a hook of the client.
+func (m *member) OnGroupManageError(err error) { m.tell(err) }
+
+func (m *member) tell(err error) {
+	select {
+	case m.joined <- kafka.Refusal("group", m.group, err, ""):
+	default:
+	}
+}
+
+// attend keeps the member from eviction until done is called. The context ends
+// when the next poll comes, or the wait is over.
+func (m *member) attend(ctx context.Context, wait time.Duration) (_ context.Context, done func()) {
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	m.watch.Lock()
+	defer m.watch.Unlock()
+	m.interrupt()
+	m.polls, m.interrupt = m.polls+1, cancel
+	m.eviction.Stop()
+	return ctx, func() {
+		cancel()
+		m.watch.Lock()
+		defer m.watch.Unlock()
+		if m.polls--; m.polls == 0 {
+			m.eviction.Reset(m.timeout)
+		}
+	}
+}
+
+func (m *member) poll(ctx context.Context, cursor int64, limit int, wait time.Duration) ([]*kgo.Record, int64, error) {
+	ctx, done := m.attend(ctx, wait)
+	defer done()
+	m.turn.Lock()
+	defer m.turn.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err := m.delivery.confirm(cursor); err != nil {
+		return nil, 0, err
+	}
+	for last := false; !last && !m.delivery.ready(); {
+		m.mu.Unlock()
+		until := ctx
+		if last = ctx.Err() != nil; last {
+			until = nil // which takes what is there, as a context that is done would not
+		}
+		fetches := m.client.PollRecords(until, limit)
+		m.mu.Lock()
+		m.delivery.queue = append(m.delivery.queue, fetches.Records()...)
+		m.client.AllowRebalance()
+		if err := m.fatal(fetches); err != nil {
+			return nil, 0, err
+		}
+	}
+	records, cursor := m.delivery.answer(limit)
+	return records, cursor, nil
+}
+
+func (m *member) fatal(fetches kgo.Fetches) error {
+	for _, e := range fetches.Errors() {
+		switch {
+		case errors.Is(e.Err, context.DeadlineExceeded), errors.Is(e.Err, context.Canceled), kafka.Passing(e.Err):
+		case errors.Is(e.Err, kgo.ErrClientClosed):
+			return errNoMember
+		case e.Topic == "":
+			return kafka.Refusal("group", m.group, e.Err, "")
+		default:
+			return kafka.Refusal("topic", e.Topic, e.Err, "")
+		}
+	}
+	return nil
+}
+
+func (m *member) commit(ctx context.Context, cursor int64) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.delivery.commit(cursor, func(offsets map[string]map[int32]kgo.EpochOffset) error {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		var failure error
+		m.client.CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, answer *kmsg.OffsetCommitResponse, err error) {
+			if failure = err; err != nil {
+				return
+			}
+			for _, topic := range answer.Topics {
+				for _, partition := range topic.Partitions {
+					failure = cmp.Or(failure, kerr.ErrorForCode(partition.ErrorCode))
+				}
+			}
+		})
+		return kafka.Refusal("group", m.group, failure, "")
+	})
+}
+
+// close leaves the group without a commit. If the broker does not answer soon, the
+// member's session runs out instead.
+func (m *member) close() {
+	m.watch.Lock()
+	m.interrupt()
+	m.watch.Unlock()
+	defer time.AfterFunc(3*time.Second, m.abandon).Stop()
+	defer m.abandon()
+	m.client.CloseAllowingRebalance()
+}

@@ -1,0 +1,102 @@
+package httpapi
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/internal/kafka"
+)
+
+// producers holds the one client that all posts share, and with it their batches.
+//
+// A client remembers a topic's id and batch limit for good, and its partitions for
+// a while. Making it forget would reuse sequence numbers, which a broker takes for
+// repeats. So when any of these change, a new client takes over.
+type producers struct {
+	mu      sync.Mutex
+	current *producer
+	retired sync.WaitGroup
+}
+
+type producer struct {
+	client *kgo.Client
+	users  sync.WaitGroup
+	topics sync.Map // of knownTopic, by name
+}
+
+type topicShape struct {
+	id                [16]byte
+	partitions, limit int32
+}
+
+type knownTopic struct {
+	topicShape
+	checked time.Time
+}
+
+func (p *producer) known(name string) (topic knownTopic, ok bool) {
+	if p == nil {
+		return topic, false
+	}
+	v, _ := p.topics.Load(name)
+	topic, ok = v.(knownTopic)
+	return topic, ok
+}
+
+// producerFor also returns the topic's batch limit. The caller is one of its users.
+func (s *Server) producerFor(ctx context.Context, topic kafka.Topic) (*producer, int32, error) {
+	const trusted = time.Second // how long a limit is, once it is read
+	ps := &s.producers
+	ps.mu.Lock()
+	now, _ := ps.current.known(topic.Name)
+	ps.mu.Unlock()
+	if now.id != topic.ID || now.partitions != topic.Partitions || time.Since(now.checked) > trusted {
+		now = knownTopic{topicShape{topic.ID, topic.Partitions, kafka.BatchLimit(ctx, s.admin, topic.Name)}, time.Now()}
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, 0, err
+	}
+
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if before, ok := ps.current.known(topic.Name); ok && before.topicShape != now.topicShape {
+		ps.retire()
+	}
+	if ps.current == nil {
+		p := new(producer)
+		var err error
+		p.client, err = s.newClient(
+			kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
+			kgo.RecordDeliveryTimeout(patience), kgo.AllowIdempotentProduceCancellation(),
+			kgo.ProducerBatchMaxBytesFn(func(name string) int32 {
+				topic, _ := p.known(name)
+				return max(topic.limit, 512) // the client tries it with no name
+			}))
+		if err != nil {
+			return nil, 0, err
+		}
+		ps.current = p
+	}
+	ps.current.topics.Store(topic.Name, now)
+	ps.current.users.Add(1)
+	return ps.current, now.limit, nil
+}
+
+func (ps *producers) retire() {
+	if p := ps.current; p != nil {
+		ps.current = nil
+		ps.retired.Go(func() {
+			p.users.Wait()
+			p.client.Close()
+		})
+	}
+}
+
+// close is called once no request is left.
+func (ps *producers) close() {
+	ps.retire()
+	ps.retired.Wait()
+}

@@ -1,0 +1,149 @@
+// Package httpapi serves the log over HTTP. It is itself a Kafka client, so any
+// node of a cluster can answer for any partition. Start at New.
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// The limits, which docs/http.md lists.
+const (
+	mostBodyBytes   = 8 << 20
+	mostPostedBytes = 128 << 20 // of all bodies that are not yet written
+	mostRecords     = 10_000    // in a post or an answer
+	usualLimit      = 100
+	mostAnswerBytes = 4 << 20 // of a poll; its first record is sent whatever its size
+	mostWait        = time.Minute
+	mostReads       = 256
+	mostMembers     = 256
+	mostTopics      = 100 // of a member
+	mostGroupName   = 255
+
+	patience = 30 * time.Second // for the broker, and for a client that sends or takes a body
+)
+
+// Config is what a Server needs.
+type Config struct {
+	Client []kgo.Opt // how to reach the broker
+	Token  string    // the bearer token; empty for none
+	Hosts  []string  // see Guard
+	Log    *slog.Logger
+}
+
+// Server is the handler of the routes under /v1.
+type Server struct {
+	handler http.Handler
+	options []kgo.Opt
+	log     *slog.Logger
+	admin   *kgo.Client // for look-ups, which never wait
+
+	producers producers
+	readers   readers
+	members   members
+	posted    atomic.Int64
+
+	ctx      context.Context // done at Close
+	stop     context.CancelFunc
+	closing  sync.RWMutex // each request holds it for reading
+	shutdown sync.Once
+}
+
+// New returns a server. It does not connect before the first request.
+func New(c Config) (*Server, error) {
+	s := &Server{log: cmp.Or(c.Log, slog.New(slog.DiscardHandler))}
+	s.options = slices.Concat([]kgo.Opt{
+		kgo.ClientID("weir-http"), kgo.MetadataMinAge(100 * time.Millisecond), kgo.RetryTimeout(5 * time.Second), kgo.DisableClientMetrics(),
+	}, c.Client)
+	var err error
+	if s.admin, err = s.newClient(); err != nil {
+		return nil, err
+	}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.members.byID = map[string]*member{}
+	mux := http.NewServeMux()
+	for path, route := range map[string]route{
+		"/v1/topics":                 {http.MethodGet: s.listTopics},
+		"/v1/brokers":                {http.MethodGet: s.listBrokers},
+		"/v1/topics/{topic}/records": {http.MethodGet: s.read, http.MethodPost: s.post},
+		"/v1/groups/{group}/join":    {http.MethodPost: s.join},
+		"/v1/groups/{group}/poll":    {http.MethodPost: s.poll},
+		"/v1/groups/{group}/commit":  {http.MethodPost: s.commit},
+		"/v1/groups/{group}/leave":   {http.MethodPost: s.leave},
+		"/":                          nil,
+	} {
+		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) { s.serve(route, w, r) })
+	}
+	s.handler = Guard(c.Token, mux, c.Hosts...)
+	return s, nil
+}
+
+func (s *Server) newClient(more ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(slices.Concat(s.options, more)...)
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.handler.ServeHTTP(w, r) }
+
+// Close ends the requests that wait, refuses new ones, and takes the members out
+// of their groups. Call it while the broker still serves, and before an
+// http.Server's Shutdown, which would wait for long polls.
+func (s *Server) Close() {
+	s.shutdown.Do(func() {
+		s.stop()
+		s.closing.Lock()
+		defer s.closing.Unlock()
+		s.members.close()
+		s.readers.close()
+		s.producers.close()
+		s.admin.Close()
+	})
+}
+
+// route has a handler for each method.
+type route map[string]func(context.Context, *request) (answer, error)
+
+func (s *Server) serve(route route, w http.ResponseWriter, r *http.Request) {
+	a, err := s.handle(route, w, r)
+	if err != nil {
+		p := asProblem(err)
+		if s.ctx.Err() != nil && p.Status >= http.StatusInternalServerError {
+			p.Status, p.Code, p.Message = http.StatusServiceUnavailable, "unavailable", "the server is stopping"
+		}
+		if p.Status == http.StatusInternalServerError {
+			s.log.Error("HTTP request failed", "route", r.Pattern, "error", err)
+		}
+		a = p.answer()
+	}
+	a.write(w)
+}
+
+func (s *Server) handle(route route, w http.ResponseWriter, r *http.Request) (answer, error) {
+	handler := route[r.Method]
+	switch {
+	case route == nil:
+		return answer{}, refuse(http.StatusNotFound, "unknown_route", "there is no route %.200q; try /v1/topics", r.URL.Path)
+	case handler == nil:
+		allowed := strings.Join(slices.Sorted(maps.Keys(route)), ", ")
+		w.Header().Set("Allow", allowed)
+		return answer{}, refuse(http.StatusMethodNotAllowed, "wrong_method", "this route takes %s", allowed)
+	}
+	s.closing.RLock()
+	defer s.closing.RUnlock()
+	if err := s.ctx.Err(); err != nil {
+		return answer{}, err
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), mostWait+patience)
+	defer cancel()
+	defer context.AfterFunc(s.ctx, cancel)()
+	return handler(ctx, newRequest(w, r))
+}

@@ -1,0 +1,130 @@
+// Package kafka is what Weir's Kafka clients share: how to connect, how to look
+// at topics and groups, and how a record reads as JSON. It works on any Kafka.
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+)
+
+// Connection says where a cluster is and how to get in.
+type Connection struct {
+	Brokers []string // each HOST:PORT; one that answers is enough
+	TLS     bool
+	CAFile  string // PEM certificates to trust in place of the system's; implies TLS
+
+	User      string // turns SASL on
+	Password  string
+	Mechanism string // scram-sha-256 (the default), scram-sha-512 or plain
+}
+
+const connectTimeout = 5 * time.Second
+
+// Options returns the settings for a client, or what is wrong with them.
+func (c Connection) Options() ([]kgo.Opt, error) {
+	if len(c.Brokers) == 0 {
+		return nil, errors.New("no broker is given; name one as HOST:PORT")
+	}
+	brokers := make([]string, len(c.Brokers))
+	for i, broker := range c.Brokers {
+		// The text is not shown, since a URL may hold a password.
+		if brokers[i] = strings.TrimSpace(broker); brokers[i] == "" || strings.ContainsAny(broker, "/@") {
+			return nil, fmt.Errorf("broker %d is not written as HOST:PORT", i+1)
+		}
+	}
+	options := []kgo.Opt{
+		kgo.SeedBrokers(brokers...), kgo.ClientID("weir"), kgo.DialTimeout(connectTimeout),
+		kgo.MetadataMinAge(250 * time.Millisecond), kgo.DisableClientMetrics(),
+	}
+	if c.TLS || c.CAFile != "" {
+		config, err := c.tlsConfig()
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, kgo.DialTLSConfig(config))
+	}
+	if c.User != "" || c.Mechanism != "" {
+		mechanism, err := c.sasl()
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, kgo.SASL(mechanism))
+	}
+	return options, kgo.ValidateOpts(options...)
+}
+
+func (c Connection) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if c.CAFile == "" {
+		return config, nil
+	}
+	certificates, err := os.ReadFile(c.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(certificates) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", c.CAFile)
+	}
+	return config, nil
+}
+
+func (c Connection) sasl() (sasl.Mechanism, error) {
+	if c.User == "" {
+		return nil, errors.New("a SASL mechanism needs a user")
+	}
+	switch strings.ToLower(cmp.Or(c.Mechanism, "scram-sha-256")) {
+	case "scram-sha-256":
+		return scram.Auth{User: c.User, Pass: c.Password}.AsSha256Mechanism(), nil
+	case "scram-sha-512":
+		return scram.Auth{User: c.User, Pass: c.Password}.AsSha512Mechanism(), nil
+	case "plain":
+		return plain.Auth{User: c.User, Pass: c.Password}.AsMechanism(), nil
+	}
+	return nil, fmt.Errorf("unknown SASL mechanism %q; use scram-sha-256, scram-sha-512 or plain", c.Mechanism)
+}
+
+// Connect returns a client that has reached a broker. Left alone, a client would
+// retry a wrong address or password for a long time.
+func (c Connection) Connect(ctx context.Context, more ...kgo.Opt) (*kgo.Client, error) {
+	options, err := c.Options()
+	if err != nil {
+		return nil, err
+	}
+	client, err := kgo.NewClient(append(options, more...)...)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout*time.Duration(len(c.Brokers)))
+	defer cancel()
+	if err := client.Ping(ctx); err != nil {
+		client.Close()
+		return nil, c.explain(err)
+	}
+	return client, nil
+}
+
+func (c Connection) explain(err error) error {
+	at := strings.Join(c.Brokers, ", ")
+	switch {
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		return fmt.Errorf("%s refused user %q; check the name and the password (%w)", at, c.User, err)
+	case errors.Is(err, kerr.UnsupportedSaslMechanism), errors.Is(err, kerr.IllegalSaslState):
+		return fmt.Errorf("%s does not offer this SASL mechanism (%w)", at, err)
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
+		return fmt.Errorf("cannot reach a broker at %s: no answer in %v; check the address, and whether it needs TLS", at, connectTimeout)
+	}
+	return fmt.Errorf("cannot reach a broker at %s: %w", at, err)
+}
