@@ -41,7 +41,8 @@ func Main(args []string) int {
 	}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usage(cmd, err.Error()) })
-	root.AddCommand(runCommand(), checkCommand(), evalCommand())
+	root.AddCommand(runCommand(), checkCommand(), evalCommand(), serveCommand())
+	root.AddCommand(topicCommand(), groupCommand(), produceCommand(), consumeCommand())
 	root.SetArgs(args)
 	err := root.Execute()
 	if err == nil {
@@ -83,7 +84,7 @@ func untilSignal(out *terminal, late time.Duration) context.Context {
 		case <-time.After(late):
 		}
 		time.AfterFunc(100*time.Millisecond, func() { os.Exit(exitFailed) })
-		out.say("quit; the next run carries on from the last checkpoint")
+		out.say("quit")
 		os.Exit(exitFailed)
 	}()
 	return ctx

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"strings"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -51,6 +53,12 @@ func MakeDir(files FS, dir string) error {
 		return err
 	}
 	return SyncDir(files, parent)
+}
+
+// IsLocked reports whether an error of Lock means that somebody else has the lock,
+// in another process or in this one.
+func IsLocked(err error) bool {
+	return errors.Is(err, syscall.EAGAIN) || err != nil && strings.Contains(err.Error(), "lock held")
 }
 
 // SyncDir makes the names in a folder durable.

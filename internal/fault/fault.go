@@ -42,11 +42,16 @@ func KindOf(err error, unmarked Kind) Kind {
 	return unmarked
 }
 
+var errPanic = errors.New("panic")
+
+// IsPanic reports whether err came from [Recover].
+func IsPanic(err error) bool { return errors.Is(err, errPanic) }
+
 // Recover turns a panic into an error that names the line that raised it. It must
 // be deferred.
 func Recover(err *error) {
 	if r := recover(); r != nil {
-		*err = fmt.Errorf("panic: %v%s", r, panicSite())
+		*err = fmt.Errorf("%w: %v%s", errPanic, r, panicSite())
 	}
 }
 

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -43,7 +41,7 @@ func (d *dir) open(files disk.FS) error {
 		return err
 	}
 	lock, err := pebble.LockDirectory(folder, files)
-	if errors.Is(err, syscall.EAGAIN) || err != nil && strings.Contains(err.Error(), "lock held") {
+	if disk.IsLocked(err) {
 		return errors.New("it is in use by another run; stop that one, or give this one its own with --state-dir")
 	} else if err != nil {
 		return err

@@ -1,0 +1,186 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weir/weir/internal/broker/meta"
+	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/disk/crashfs"
+)
+
+// diary writes down a controller's measurements.
+type diary struct {
+	mu    sync.Mutex
+	lines []string
+}
+
+func (d *diary) note(line string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.lines = append(d.lines, line)
+}
+
+func (d *diary) QueueTime(t time.Duration)      { d.note(fmt.Sprint("queued ", t)) }
+func (d *diary) ProcessingTime(t time.Duration) { d.note(fmt.Sprint("took ", t)) }
+func (d *diary) IdleTime(t time.Duration)       { d.note(fmt.Sprint("idle ", t)) }
+func (d *diary) OperationStarted()              { d.note("started") }
+func (d *diary) OperationTimedOut()             { d.note("timed out") }
+
+func (d *diary) has(t *testing.T, want string) {
+	t.Helper()
+	synctest.Wait()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if got := strings.Join(d.lines, ", "); got != want {
+		t.Fatalf("measured: %s\nwant:     %s", got, want)
+	}
+	d.lines = nil
+}
+
+type running struct {
+	*Controller
+	image atomic.Pointer[meta.Image]
+}
+
+func open(t *testing.T, files disk.FS, recorder Recorder) *running {
+	t.Helper()
+	r := new(running)
+	var err error
+	r.Controller, err = Open(Config{Files: files, Dir: "/c", ID: 7, Found: true, Applied: r.image.Store, Recorder: recorder, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func create(name string) meta.Command {
+	return meta.CreateTopic(meta.NewTopic{Name: name, Partitions: 500, Replicas: 1})
+}
+
+func isSync(op errorfs.Op) bool {
+	return op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData
+}
+
+func TestEventQueueMeasurements(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var d diary
+		var slow atomic.Bool
+		c := open(t, crashfs.New().Before(func(op errorfs.Op) error {
+			if isSync(op) && slow.Swap(false) {
+				<-time.After(30 * time.Millisecond)
+			}
+			return nil
+		}), &d)
+		defer func() { _ = c.Close() }()
+		do := func(timeout time.Duration, command meta.Command) chan error {
+			done := make(chan error, 1)
+			go func() {
+				ctx, cancel := context.WithTimeout(t.Context(), timeout)
+				defer cancel()
+				_, err := c.Do(ctx, command)
+				done <- err
+			}()
+			synctest.Wait()
+			return done
+		}
+
+		<-time.After(tick + 100*time.Millisecond)
+		d.has(t, "idle 500ms, started, took 0s") // a timer has no queue time
+
+		slow.Store(true)
+		first := do(time.Hour, meta.Register(1, meta.ID{}))
+		<-time.After(10 * time.Millisecond)
+		impatient, refused := do(5*time.Millisecond, create("late")), do(time.Hour, create("late"))
+		d.has(t, "idle 100ms, started, queued 0s")
+
+		if a, b, c := <-first, <-impatient, <-refused; a != nil || !errors.Is(b, kerr.RequestTimedOut) || !errors.Is(c, kerr.TopicAlreadyExists) {
+			t.Fatalf("the answers are %v, %v and %v", a, b, c)
+		}
+		d.has(t, "took 30ms, "+ // until the commit
+			"idle 0s, started, queued 20ms, timed out, took 0s, "+
+			"idle 0s, started, queued 20ms, took 0s")
+	})
+}
+
+func TestAnsweredChangesSurvivePowerCutsFullDisksAndSnapshots(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		random, files := rand.New(rand.NewPCG(1, 0)), crashfs.New()
+		exists, ids, snapshots := map[string]bool{}, map[int64]bool{}, map[uint64]bool{}
+		for round := range 40 {
+			var room atomic.Int64
+			room.Store(1 << 30)
+			c := open(t, files.Before(func(op errorfs.Op) error {
+				if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && op.Kind != errorfs.OpFileClose && room.Add(-1) < 0 {
+					return syscall.ENOSPC
+				}
+				return nil
+			}), nil)
+			for name, want := range exists {
+				if got := c.image.Load().Topics[name] != nil; got != want {
+					t.Fatalf("round %d: the topic %s exists: %v", round, name, got)
+				}
+			}
+			if _, err := c.Do(t.Context(), meta.Register(1, meta.ID{})); err != nil {
+				t.Fatal(err)
+			}
+			if id, err := c.ProducerIDs()(t.Context()); err != nil || ids[id] {
+				t.Fatalf("producer id %d again, %v", id, err)
+			} else {
+				ids[id] = true
+			}
+			room.Store(random.Int64N(60))
+			for step := range 8 {
+				name := fmt.Sprint("t", round, "-", step)
+				command, want := create(name), true
+				if topics := c.image.Load().Topics; len(topics) > 3 {
+					name = slices.Min(slices.Collect(maps.Keys(topics)))
+					command, want = meta.DeleteTopic(name, topics[name].ID), false
+				}
+				if _, err := c.Do(t.Context(), command); err == nil {
+					exists[name] = want
+				} else if delete(exists, name); errors.Is(err, kerr.KafkaStorageError) {
+					room.Store(random.Int64N(60))
+				} else {
+					t.Fatal(err)
+				}
+				<-time.After(tick)
+				synctest.Wait()
+			}
+			snapshot, _ := c.store.Snapshot()
+			snapshots[snapshot.GetMetadata().GetIndex()] = true
+			files = files.Crash(50*random.IntN(3), random)
+			_ = c.Close() // the disk may be full
+		}
+		if len(snapshots) < 5 || len(exists) < 50 {
+			t.Errorf("only %d snapshots and %d topics", len(snapshots), len(exists))
+		}
+	})
+}
+
+func TestAnotherNodesDataOrNoneIsRefused(t *testing.T) {
+	files := crashfs.New()
+	config := Config{Files: files, Dir: "/c", ID: 8, Log: slog.New(slog.DiscardHandler)}
+	if _, err := Open(config); err == nil || !strings.Contains(err.Error(), "missing") {
+		t.Errorf("got %v", err)
+	}
+	_ = open(t, files, nil).Close()
+	if _, err := Open(config); err == nil || !strings.Contains(err.Error(), "another node's") {
+		t.Errorf("got %v", err)
+	}
+}

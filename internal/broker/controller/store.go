@@ -1,0 +1,151 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weir/weir/internal/broker/batch"
+	"github.com/weir/weir/internal/broker/storage"
+	"github.com/weir/weir/internal/disk"
+)
+
+// The keys of the store's records. They carry the format's version.
+const (
+	entryKey    = "entry/1"
+	stateKey    = "state/1"
+	snapshotKey = "snapshot/1"
+)
+
+// store is Raft's state: in memory for reading, and in a log like a partition's,
+// which brings checksums and recovery. Each save is one batch, and so atomic.
+type store struct {
+	*raft.MemoryStorage
+	log *storage.Log
+	// sinceSnapshot counts the bytes that a snapshot would make needless.
+	sinceSnapshot int
+}
+
+func openStore(files disk.FS, dir string, logger *slog.Logger) (*store, error) {
+	log, err := storage.Open(files, dir, storage.Config{
+		SegmentBytes: 1 << 20, SegmentAge: math.MaxInt64, RetentionBytes: -1, RetentionAge: -1, FlushMessages: 1,
+	}, logger)
+	if err != nil {
+		return nil, err
+	}
+	s := &store{MemoryStorage: raft.NewMemoryStorage(), log: log}
+	if err := log.Scan(log.Offsets().Start, func(b batch.Batch) error { return b.Each(s.load) }); err != nil {
+		return nil, errors.Join(err, log.Close())
+	}
+	return s, nil
+}
+
+func (s *store) load(r batch.Record) error {
+	switch string(r.Key) {
+	case entryKey:
+		entry := new(raftpb.Entry)
+		if err := proto.Unmarshal(r.Value, entry); err != nil {
+			return err
+		}
+		if last, _ := s.LastIndex(); entry.GetIndex() > last+1 {
+			return fmt.Errorf("entry %d follows entry %d", entry.GetIndex(), last)
+		}
+		s.sinceSnapshot += len(r.Value)
+		return s.Append([]*raftpb.Entry{entry})
+	case stateKey:
+		state := new(raftpb.HardState)
+		return errors.Join(proto.Unmarshal(r.Value, state), s.SetHardState(state))
+	case snapshotKey: // it starts a batch that holds all of the state
+		snapshot := new(raftpb.Snapshot)
+		s.MemoryStorage, s.sinceSnapshot = raft.NewMemoryStorage(), 0
+		return errors.Join(proto.Unmarshal(r.Value, snapshot), s.ApplySnapshot(snapshot))
+	}
+	return fmt.Errorf("a record of the kind %q is from a newer version of Weir", r.Key)
+}
+
+// write makes its arguments durable, each of which may be nil, and returns where.
+func (s *store) write(snapshot *raftpb.Snapshot, state *raftpb.HardState, entries []*raftpb.Entry) (offset int64, err error) {
+	var records []batch.Record
+	add := func(key string, m proto.Message) {
+		value, failure := proto.Marshal(m)
+		records, err = append(records, batch.Record{Key: []byte(key), Value: value}), errors.Join(err, failure)
+	}
+	if snapshot != nil {
+		add(snapshotKey, snapshot)
+	}
+	for _, entry := range entries {
+		add(entryKey, entry)
+	}
+	if state != nil {
+		add(stateKey, state)
+	}
+	if err != nil {
+		return 0, err
+	}
+	done := make(chan struct{})
+	s.log.Append(batch.Build(batch.NoProducer, records), storage.AppendOptions{}, func(at storage.Appended, failure error) {
+		offset, err = at.BaseOffset, failure
+		close(done)
+	})
+	<-done
+	return offset, err
+}
+
+// save stores what Raft has made ready. A commit index alone is not written,
+// since Raft works it out again after a restart.
+func (s *store) save(ready *raft.Ready) error {
+	state := ready.HardState
+	if raft.IsEmptyHardState(state) {
+		state, _, _ = s.InitialState()
+	}
+	if ready.MustSync {
+		if _, err := s.write(nil, state, ready.Entries); err != nil {
+			return err
+		}
+	}
+	for _, entry := range ready.Entries {
+		s.sinceSnapshot += len(entry.GetData())
+	}
+	return errors.Join(s.SetHardState(state), s.Append(ready.Entries))
+}
+
+// found starts the history of a cluster of one.
+func (s *store) found(id uint64, data []byte) error {
+	first := new(uint64(1))
+	snapshot := &raftpb.Snapshot{Data: data, Metadata: &raftpb.SnapshotMetadata{
+		Index: first, Term: first, ConfState: &raftpb.ConfState{Voters: []uint64{id}},
+	}}
+	state := &raftpb.HardState{Term: first, Commit: first}
+	if _, err := s.write(snapshot, state, nil); err != nil {
+		return err
+	}
+	return errors.Join(s.ApplySnapshot(snapshot), s.SetHardState(state))
+}
+
+// compact replaces the entries up to index by a snapshot of data.
+func (s *store) compact(index uint64, data []byte) error {
+	state, members, _ := s.InitialState()
+	term, err := s.Term(index)
+	if err != nil {
+		return err
+	}
+	var later []*raftpb.Entry
+	if last, _ := s.LastIndex(); last > index {
+		if later, err = s.Entries(index+1, last+1, math.MaxUint64); err != nil {
+			return err
+		}
+	}
+	snapshot := &raftpb.Snapshot{Data: data, Metadata: &raftpb.SnapshotMetadata{Index: &index, Term: &term, ConfState: members}}
+	offset, err := s.write(snapshot, state, later)
+	if err != nil {
+		return err
+	}
+	s.sinceSnapshot = 0
+	_, err = s.CreateSnapshot(index, members, data)
+	return errors.Join(err, s.Compact(index), s.log.DeleteBefore(offset))
+}

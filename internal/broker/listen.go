@@ -1,0 +1,131 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/net/netutil"
+
+	"github.com/weir/weir/internal/broker/httpapi"
+	"github.com/weir/weir/internal/broker/wire"
+)
+
+// ErrUnsafe is wrapped by the error for settings that would let strangers in.
+var ErrUnsafe = errors.New("or give --allow-unauthenticated")
+
+// listen binds the addresses. Connections wait in their backlogs until serve.
+func (n *Node) listen() (kafka, web net.Listener, err error) {
+	c, h := n.config, &n.handler
+	if c.Users != nil && c.HTTP != "" && c.Token == "" && !c.AllowUnauthenticated {
+		return nil, nil, fmt.Errorf("HTTP would let in those whom --users keeps out; set WEIR_TOKEN or --http off, %w", ErrUnsafe)
+	}
+	if kafka, err = n.bind(c.Listen, c.Users != nil, "--listen", "add --users"); err != nil {
+		return nil, nil, err
+	}
+	bound := kafka.Addr().(*net.TCPAddr)
+	if n.Addr, h.Port = bound.String(), int32(bound.Port); !bound.IP.IsUnspecified() {
+		h.Host, _, _ = net.SplitHostPort(c.Listen)
+	}
+	if c.Advertise != "" {
+		host, port, _ := net.SplitHostPort(c.Advertise)
+		number, err := strconv.ParseUint(port, 10, 16)
+		if err != nil || host == "" {
+			return nil, nil, fmt.Errorf("--advertise %q is not HOST:PORT", c.Advertise)
+		}
+		h.Host, h.Port = host, int32(number)
+	}
+	if c.HTTP == "" {
+		return kafka, nil, nil
+	}
+	if web, err = n.bind(c.HTTP, c.Token != "", "--http", "set WEIR_TOKEN"); err != nil {
+		return nil, nil, err
+	}
+	if n.URL = "http://" + web.Addr().String(); c.TLS != nil {
+		n.URL = "https://" + web.Addr().String()
+	}
+	return kafka, web, nil
+}
+
+// bind takes an address without a host to be on loopback.
+func (n *Node) bind(addr string, guarded bool, flag, remedy string) (net.Listener, error) {
+	host, port, err := net.SplitHostPort(addr)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	resolved, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	if !resolved.IP.IsLoopback() && !guarded && !n.config.AllowUnauthenticated {
+		return nil, fmt.Errorf("%s %s lets anyone on the network read and write; %s, %w", flag, addr, remedy, ErrUnsafe)
+	}
+	listener, err := net.ListenTCP("tcp", resolved)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	n.own(func() error {
+		_ = listener.Close() // its server may have done so
+		return nil
+	})
+	return listener, nil
+}
+
+func (n *Node) secure(listener net.Listener) net.Listener {
+	if n.config.TLS == nil {
+		return listener
+	}
+	return tls.NewListener(listener, n.config.TLS)
+}
+
+func (n *Node) serve(kafka, web net.Listener) error {
+	c := n.config
+	config := wire.Config{Handler: &n.handler, MaxConnections: c.MaxConnections, Idle: c.IdleTimeout, Log: c.Log}
+	if c.Users != nil {
+		config.Users = wire.NewUsers(c.Users)
+	}
+	server := wire.NewServer(config)
+	n.own(func() error { server.Close(); return nil })
+	n.metrics.watch(server, n.handler.Replicas)
+	if server.Listen(n.secure(kafka)); web == nil {
+		return nil
+	}
+	host, _, _ := net.SplitHostPort(c.HTTP)
+	hosts := []string{host, n.handler.Host}
+	records, err := httpapi.New(httpapi.Config{Token: c.Token, Hosts: hosts, Log: c.Log, Client: []kgo.Opt{
+		kgo.SeedBrokers(n.Addr),
+		kgo.Dialer(func(context.Context, string, string) (net.Conn, error) { return server.Dial(), nil }),
+	}})
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/", records)
+	mux.Handle("GET /metrics", httpapi.Guard(c.Token, promhttp.HandlerFor(n.metrics.registry, promhttp.HandlerOpts{}), hosts...))
+	for _, probe := range []string{"GET /healthz", "GET /readyz"} { // a node listens only once it is ready
+		mux.HandleFunc(probe, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	}
+	front := &http.Server{
+		Handler: mux, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: c.IdleTimeout, WriteTimeout: c.IdleTimeout + time.Minute, IdleTimeout: c.IdleTimeout,
+		MaxHeaderBytes: 64 << 10, ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug),
+	}
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = front.Serve(n.secure(netutil.LimitListener(web, c.MaxConnections))) }) // until Close
+	n.own(func() error {
+		err := front.Close()
+		serving.Wait()
+		records.Close()
+		return err
+	})
+	return nil
+}
