@@ -108,6 +108,7 @@ func (c *Coordinator) Close() { c.shards.Close() }
 
 // WriteMarker ends a transaction in a partition of __consumer_offsets. It does
 // not wait, and calls done once the marker is durable and its offsets show.
+// After Close, it calls done before it returns.
 func (c *Coordinator) WriteMarker(partition int32, marker batch.Batch, done func(error)) {
 	c.shards.Go(func(ctx context.Context) error {
 		return c.shards.Await(ctx, partition, func(m *machine, reply func(error)) { m.writeMarker(marker, reply) })
