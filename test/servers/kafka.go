@@ -27,6 +27,8 @@ type KafkaConfig struct {
 type KafkaServer struct {
 	Addr string
 	Pid  int
+	// Startup is the time from the start of its process until it served.
+	Startup time.Duration
 
 	cmd    *exec.Cmd
 	exited chan struct{}
@@ -87,6 +89,7 @@ func StartKafka(c KafkaConfig) (*KafkaServer, error) {
 		return nil, err
 	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = c.Dir, output, output
+	start := time.Now()
 	err = cmd.Start()
 	_ = output.Close() // the server has its own descriptor
 	if err != nil {
@@ -102,6 +105,7 @@ func StartKafka(c KafkaConfig) (*KafkaServer, error) {
 		said, _ := os.ReadFile(output.Name())
 		return nil, fmt.Errorf("starting Kafka: %w\n%s", err, said)
 	}
+	s.Startup = time.Since(start)
 	return s, nil
 }
 

@@ -64,14 +64,15 @@ func Command(env []string, name string, args ...string) *exec.Cmd {
 // Median returns the median of each figure.
 func Median(results []Result) Result {
 	return Result{
-		median(results, func(r Result) time.Duration { return r.Clock }),
-		median(results, func(r Result) time.Duration { return r.CPU }),
-		median(results, func(r Result) int64 { return r.PeakRSS }),
+		MedianOf(results, func(r Result) time.Duration { return r.Clock }),
+		MedianOf(results, func(r Result) time.Duration { return r.CPU }),
+		MedianOf(results, func(r Result) int64 { return r.PeakRSS }),
 	}
 }
 
-func median[T cmp.Ordered](results []Result, of func(Result) T) T {
-	sorted := slices.SortedFunc(slices.Values(results), func(a, b Result) int { return cmp.Compare(of(a), of(b)) })
+// MedianOf returns the median of one figure.
+func MedianOf[R any, T cmp.Ordered](results []R, of func(R) T) T {
+	sorted := slices.SortedFunc(slices.Values(results), func(a, b R) int { return cmp.Compare(of(a), of(b)) })
 	return of(sorted[len(sorted)/2])
 }
 

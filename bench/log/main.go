@@ -1,0 +1,140 @@
+// Log runs the log benchmark beside Apache Kafka, and prints tables. Run it on
+// Linux from the project's root, after test/servers/install.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"time"
+
+	"github.com/weir/weir/bench/internal/measure"
+)
+
+var (
+	dir    = flag.String("dir", "bench/work", "the folder for programs and data")
+	heap   = flag.String("heap", "256m", `Kafka's heap, or "" to leave Kafka out`)
+	rounds = flag.Int("rounds", 5, "how many runs of each workload")
+	length = flag.Duration("length", 3*time.Second, "how long each run writes")
+	warmUp = flag.Int("warm-up", 2, "how many rounds come before those that count")
+	idle   = flag.Bool("idle", true, "also measure 2,000 idle partitions")
+)
+
+var workloads = []workload{{1024, true, 50_000}, {1024, false, 50_000}, {100, true, 200_000}, {100, false, 200_000}}
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run() error {
+	w, err := measure.NewWorkspace(*dir)
+	if err != nil {
+		return err
+	}
+	if err := os.RemoveAll(w.Path("weir-data")); err != nil {
+		return err
+	}
+	weir, err := startWeir(w, ":0")
+	if err != nil {
+		return err
+	}
+	defer func() { weir.stop() }()
+	brokers := []*server{weir}
+	if *heap != "" {
+		kafka, err := startKafka(w, *heap)
+		if err != nil {
+			return err
+		}
+		defer kafka.stop()
+		brokers = append(brokers, kafka)
+	}
+	if err := compare(brokers); err != nil {
+		return err
+	}
+	fmt.Println("\n| Broker | Ready after s | Peak RSS MiB | CPU with 2,000 idle partitions |\n|---|---|---|---|")
+	for _, s := range brokers {
+		fmt.Printf("| %s | %.2f | %d |", s.name, s.startup.Seconds(), s.peakMiB())
+		if err := measureIdle(s, w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func compare(brokers []*server) error {
+	type key struct {
+		workload
+		*server
+	}
+	steady, peak := map[key][]outcome{}, map[key][]outcome{}
+	for round := -*warmUp; round < *rounds; round++ {
+		for _, w := range workloads {
+			for _, s := range brokers {
+				atRate, err := w.run(s, *length)
+				if err != nil {
+					return fmt.Errorf("%s: %w", s.name, err)
+				}
+				flatOut, err := workload{w.size, w.fsync, 0}.run(s, *length)
+				if err != nil {
+					return fmt.Errorf("%s: %w", s.name, err)
+				}
+				log.Printf("round %d, %s, %+v: %+v, flat out %+v", round, s.name, w, atRate, flatOut)
+				if k := (key{w, s}); round >= 0 {
+					steady[k], peak[k] = append(steady[k], atRate), append(peak[k], flatOut)
+				}
+			}
+		}
+	}
+	fmt.Println("| Record | fsync | Offered records/s | Broker | CPU s per GB | p99 ms | Peak MB/s |\n|---|---|---|---|---|---|---|")
+	for _, w := range workloads {
+		bytes := func(o outcome) float64 { return float64(o.records) * float64(w.size) }
+		for _, s := range brokers {
+			k := key{w, s}
+			fmt.Printf("| %d B | %v | %d | %s | %.2f | %.1f | %.0f |\n", w.size, w.fsync, w.rate, s.name,
+				measure.MedianOf(steady[k], func(o outcome) float64 { return o.cpu.Seconds() / bytes(o) * 1e9 }),
+				measure.MedianOf(steady[k], func(o outcome) float64 { return o.p99.Seconds() * 1e3 }),
+				measure.MedianOf(peak[k], func(o outcome) float64 { return bytes(o) / 1e6 / o.took.Seconds() }))
+		}
+	}
+	return nil
+}
+
+// measureIdle ends a row of the table. It also restarts Weir with those partitions.
+func measureIdle(s *server, w measure.Workspace) error {
+	if !*idle {
+		fmt.Println(" |")
+		return nil
+	}
+	const many, watched = 2000, 30 * time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	defer cancel()
+	return withTopic(ctx, s, many, true, func(topic string) error {
+		client, err := producer(s, topic)
+		if err != nil {
+			return err
+		}
+		err = touch(ctx, client, many)
+		if client.Close(); err != nil {
+			return err
+		}
+		time.Sleep(10 * time.Second)
+		before := s.cpu()
+		time.Sleep(watched)
+		fmt.Printf(" %.2f%% of a core |\n", 100*(s.cpu()-before).Seconds()/watched.Seconds())
+		if s.name != "Weir" {
+			return nil
+		}
+		s.stop()
+		again, err := startWeir(w, s.addr)
+		if err == nil {
+			*s = *again
+			fmt.Printf("| Weir, restarted with them | %.2f | %d | |\n", s.startup.Seconds(), s.peakMiB())
+		}
+		return err
+	})
+}
