@@ -37,7 +37,8 @@ func Check(records []byte, keysRequired bool) (Batch, error) {
 }
 
 func (b Batch) checkHeader() error {
-	code, why := kerr.InvalidRecord, ""
+	code := kerr.InvalidRecord
+	var why string
 	switch {
 	case len(b) <= magicAt:
 		why = "there is no whole batch"

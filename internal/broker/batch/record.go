@@ -3,7 +3,6 @@ package batch
 import (
 	"encoding/binary"
 	"fmt"
-	"math"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 )
@@ -40,33 +39,40 @@ func (b Batch) walk(headers bool, f func(Record, []byte) error) error {
 	offset, timestamp, stamped := b.BaseOffset(), b.baseTimestamp(), b.LogAppendTime()
 	var r Record
 	for i := range b.Count() {
-		outer := fields{rest: data}
-		in := fields{rest: outer.bytes()}
-		if len(in.rest) == 0 {
+		size, at := varint(data, 0)
+		if at < 0 || size <= 0 || size > int64(len(data)-at) {
 			return fmt.Errorf("%w: record %d of %d is missing or cut short", kerr.InvalidRecord, i, b.Count())
 		}
-		in.rest = in.rest[1:] // Attributes, of which none is defined.
-		r.Timestamp = timestamp + in.long()
-		r.Offset = offset + in.int()
-		r.Key, r.Value, r.Headers = in.bytes(), in.bytes(), r.Headers[:0]
-		n := in.int()
-		for ; n > 0 && !in.bad; n-- {
-			h := Header{in.bytes(), in.bytes()}
-			in.bad = in.bad || h.Key == nil
-			if headers {
+		encoded := data[:at+int(size)]
+		// The first byte is for attributes, of which none is defined.
+		timeDelta, n := binary.Varint(encoded[at+1:])
+		if at += 1 + n; n <= 0 {
+			at = -1
+		}
+		offsetDelta, at := varint(encoded, at)
+		r.Timestamp, r.Offset, r.Headers = timestamp+timeDelta, offset+offsetDelta, r.Headers[:0]
+		r.Key, at = field(encoded, at)
+		r.Value, at = field(encoded, at)
+		left, at := varint(encoded, at)
+		for ; left > 0; left-- {
+			var h Header
+			if h.Key, at = field(encoded, at); h.Key == nil {
+				break
+			}
+			if h.Value, at = field(encoded, at); headers {
 				r.Headers = append(r.Headers, h)
 			}
 		}
-		if in.bad || n < 0 || len(in.rest) > 0 {
+		if left != 0 || at != len(encoded) {
 			return fmt.Errorf("%w: record %d of %d is malformed", kerr.InvalidRecord, i, b.Count())
 		}
 		if stamped {
 			r.Timestamp = b.MaxTimestamp()
 		}
-		if err := f(r, data[:len(data)-len(outer.rest)]); err != nil {
+		if err := f(r, encoded); err != nil {
 			return err
 		}
-		data = outer.rest
+		data = data[len(encoded):]
 	}
 	if len(data) > 0 {
 		return fmt.Errorf("%w: %d bytes follow the last of %d records", kerr.InvalidRecord, len(data), b.Count())
@@ -74,40 +80,29 @@ func (b Batch) walk(headers bool, f func(Record, []byte) error) error {
 	return nil
 }
 
-// fields reads the fields of a record, and remembers whether one was bad.
-type fields struct {
-	rest []byte
-	bad  bool
+// varint reads 32 bits at a position, and returns the next position. That is -1
+// from the first failure on. Like the Java consumer, it takes five bytes at most.
+func varint(b []byte, at int) (int64, int) {
+	var u uint64
+	for shift := uint(0); shift < 35 && uint(at) < uint(len(b)); shift += 7 {
+		c := b[at]
+		u |= uint64(c&0x7f) << shift
+		if at++; c < 0x80 && u>>32 == 0 {
+			return int64(u>>1) ^ -int64(u&1), at
+		}
+	}
+	return 0, -1
 }
 
-func (f *fields) long() int64 {
-	v, n := binary.Varint(f.rest)
-	if n <= 0 {
-		f.bad = true
-		return 0
+// field reads bytes behind their length, which is -1 for null.
+func field(b []byte, at int) ([]byte, int) {
+	n, at := varint(b, at)
+	if n == -1 {
+		return nil, at
 	}
-	f.rest = f.rest[n:]
-	return v
-}
-
-// int refuses a padded encoding too, because the Java consumer does.
-func (f *fields) int() int64 {
-	v, n := binary.Varint(f.rest)
-	if n <= 0 || n > binary.MaxVarintLen32 || v < math.MinInt32 || v > math.MaxInt32 {
-		f.bad = true
-		return 0
+	if at < 0 || n < 0 || n > int64(len(b)-at) {
+		return nil, -1
 	}
-	f.rest = f.rest[n:]
-	return v
-}
-
-func (f *fields) bytes() []byte {
-	n := f.int()
-	if n < 0 || n > int64(len(f.rest)) {
-		f.bad = f.bad || n != -1
-		return nil
-	}
-	b := f.rest[:n:n]
-	f.rest = f.rest[n:]
-	return b
+	end := at + int(n)
+	return b[at:end:end], end
 }

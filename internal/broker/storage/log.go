@@ -67,8 +67,9 @@ type Log struct {
 	watchers []chan<- struct{}
 }
 
-// Open returns the log in dir, which is made by the first append. The error is
-// a [*Damage] if acknowledged data or the log's state cannot be read back.
+// Open returns the log in dir, which is made by the first append. The caller
+// should make its parent, which logs share, durable beforehand. The error is a
+// [*Damage] if acknowledged data or the log's state cannot be read back.
 func Open(files disk.FS, dir string, config Config, logger *slog.Logger) (*Log, error) {
 	if logger == nil {
 		logger = slog.New(slog.DiscardHandler)
