@@ -18,7 +18,8 @@ const (
 	groupType = "classic"
 
 	// allOperations is what a client may do to a group where there are no ACLs.
-	allOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationDescribe
+	allOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationDescribe |
+		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
 )
 
 // DescribeGroups reports groups and their members.

@@ -99,6 +99,7 @@ func TestRebalances(t *testing.T) {
 		w.restart()
 		w.want(b.sync(), nil)
 		jt.Equal(w, w.describe().Members[1].ClientID, "b")
+		jt.Equal(w, w.describe().AuthorizedOperations, 3400)
 		w.pass(session, a)
 		w.want(a.heartbeat(), kerr.RebalanceInProgress)
 		w.want(a.leave(), nil)

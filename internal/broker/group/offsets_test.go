@@ -151,6 +151,15 @@ func TestTransactionalOffsets(t *testing.T) {
 		w.want(w.mark(1, true), nil)
 		w.shows("orders", 5)
 	})
+	story(t, "a marker ends only its own producer's transaction", func(w *world) {
+		tool := w.consumer("tool")
+		w.want(tool.txnCommit(1, 10), nil)
+		w.want(tool.txnCommit(2, 20), nil)
+		w.want(w.mark(2, false), nil)
+		w.want(w.fetch("orders", true).ErrorCode, kerr.UnstableOffsetCommit)
+		w.want(w.mark(1, true), nil)
+		w.shows("orders", 10)
+	})
 	story(t, "a member of an old generation is fenced", func(w *world) {
 		a := w.consumer("a")
 		w.form(a)

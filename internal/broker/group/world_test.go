@@ -83,7 +83,7 @@ func (w *world) pass(d time.Duration, alive ...*consumer) {
 func (w *world) want(code int16, err error) { w.Helper(); jt.Want(w, code, err) }
 
 func (w *world) describe() kmsg.DescribeGroupsResponseGroup {
-	return jt.Call(w, w.c.DescribeGroups, &kmsg.DescribeGroupsRequest{Version: 5, Groups: []string{"g"}}).Groups[0]
+	return jt.Call(w, w.c.DescribeGroups, &kmsg.DescribeGroupsRequest{Version: 5, Groups: []string{"g"}, IncludeAuthorizedOperations: true}).Groups[0]
 }
 
 func (w *world) fetch(topic string, stable bool) kmsg.OffsetFetchResponseGroupTopicPartition {

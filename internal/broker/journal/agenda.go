@@ -44,7 +44,9 @@ func (t *Timer) DueBy(at time.Time) bool { return t.place > 0 && !t.at.After(at)
 
 // Set makes t fire at the given time, in place of what it was set to.
 func (a *Agenda) Set(t *Timer, at time.Time, fire func()) {
-	t.at, t.fire = at, fire
+	// Counting from Now puts every deadline on the monotonic clock, so the heap
+	// keeps its order when the wall clock is set.
+	t.at, t.fire = a.Now.Add(at.Sub(a.Now)), fire
 	if t.place > 0 {
 		heap.Fix(&a.timers, t.place-1)
 	} else {

@@ -35,7 +35,7 @@ func (s *shard[M]) turn(f func()) bool {
 	return true
 }
 
-// setAlarm only ever moves the alarm forward: a heartbeat, which puts off a
+// setAlarm never makes the alarm later: a heartbeat, which puts off a
 // deadline, then costs no timer operation.
 func (s *shard[M]) setAlarm() {
 	if len(s.agenda.timers) == 0 {
