@@ -9,6 +9,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -21,7 +22,7 @@ import (
 // them, unanswered.
 const (
 	mostInFlight      = 32
-	mostBytesInFlight = 16 << 20
+	mostBytesInFlight = 4 << 20
 )
 
 // greeting is how long a client that must authenticate may take to do so.
@@ -36,7 +37,8 @@ type conn struct {
 	// The reader starts produce requests, and the answerer ends them in order.
 	produces      chan *produce
 	inFlight      sync.WaitGroup
-	bytesInFlight int // since there last were none
+	bytesInFlight atomic.Int64
+	freed         chan struct{} // bytesInFlight has fallen
 }
 
 type produce struct {
@@ -47,7 +49,8 @@ type produce struct {
 }
 
 func (s *Server) serve(socket net.Conn, trusted bool) {
-	c := &conn{Conn: socket, server: s, in: bufio.NewReaderSize(socket, 8<<10), authenticated: trusted, produces: make(chan *produce, mostInFlight)}
+	c := &conn{Conn: socket, server: s, in: bufio.NewReaderSize(socket, 8<<10), authenticated: trusted}
+	c.produces, c.freed = make(chan *produce, mostInFlight), make(chan struct{}, 1)
 	var answerer sync.WaitGroup
 	answerer.Go(c.answerProduces)
 	err := fault.Call(c.readRequests)
@@ -140,14 +143,13 @@ func (c *conn) reply(h header, response kmsg.Response) error {
 }
 
 func (c *conn) startProduce(p *produce, r *kmsg.ProduceRequest) {
-	if len(c.produces) == 0 {
-		c.bytesInFlight = 0
-	}
-	c.bytesInFlight += len(p.frame.bytes)
+	// One request may always be read while the one before it is written, whatever their size.
+	size := int64(len(p.frame.bytes))
+	c.bytesInFlight.Add(size)
 	c.server.Handler.Produce(c.server.ctx, r, func(response *kmsg.ProduceResponse) { p.answer <- response })
 	c.inFlight.Add(1)
-	if c.produces <- p; c.bytesInFlight > mostBytesInFlight {
-		c.inFlight.Wait()
+	for c.produces <- p; c.bytesInFlight.Load() > max(mostBytesInFlight, size); {
+		<-c.freed
 	}
 }
 
@@ -170,7 +172,12 @@ func (c *conn) answerProduces() {
 			flush()
 		}
 		response := <-p.answer
+		c.bytesInFlight.Add(-int64(len(p.frame.bytes)))
 		p.frame.free()
+		select {
+		case c.freed <- struct{}{}:
+		default:
+		}
 		if !p.silent {
 			out = appendResponse(out, p.correlation, response)
 		} else if failed(response) {

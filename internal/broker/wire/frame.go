@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"math/bits"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -26,34 +24,7 @@ func (v violation) Error() string { return string(v) }
 
 func violationf(format string, args ...any) error { return violation(fmt.Sprintf(format, args...)) }
 
-// buffer is a frame's bytes.
-type buffer struct{ bytes []byte }
-
-// Buffers of up to 2^pooledBits bytes are reused, by their size's power of two.
-const pooledBits = 23
-
-var buffers [pooledBits + 1]sync.Pool
-
-func newBuffer(size int) *buffer {
-	class := max(bits.Len(uint(max(size, 1)-1)), 10)
-	if class > pooledBits {
-		return &buffer{make([]byte, size)}
-	}
-	b, ok := buffers[class].Get().(*buffer)
-	if !ok {
-		b = &buffer{make([]byte, 1<<class)}
-	}
-	b.bytes = b.bytes[:size]
-	return b
-}
-
-func (b *buffer) free() {
-	if class := bits.Len(uint(cap(b.bytes))) - 1; class <= pooledBits {
-		buffers[class].Put(b)
-	}
-}
-
-// readFrame reads what follows a size. A large frame gets its memory as its bytes come.
+// readFrame reads what follows a size.
 func readFrame(in *bufio.Reader, authenticated bool) (*buffer, error) {
 	head, err := in.Peek(6)
 	if err != nil {
@@ -69,20 +40,12 @@ func readFrame(in *bufio.Reader, authenticated bool) (*buffer, error) {
 		return nil, violationf("a request of %d bytes is past the limit of %d%s", size, limit, protocolHint(head))
 	}
 	_, _ = in.Discard(4) // they were peeked
-	frame := newBuffer(min(int(size), 2<<20))
-	for read := 0; ; {
-		if _, err := io.ReadFull(in, frame.bytes[read:]); err != nil {
-			frame.free()
-			return nil, err
-		}
-		if read = len(frame.bytes); read == int(size) {
-			return frame, nil
-		}
-		larger := newBuffer(min(int(size), 4*read))
-		copy(larger.bytes, frame.bytes)
+	frame := newBuffer(int(size))
+	if _, err := io.ReadFull(in, frame.bytes); err != nil {
 		frame.free()
-		frame = larger
+		return nil, err
 	}
+	return frame, nil
 }
 
 func protocolHint(head []byte) string {

@@ -53,7 +53,7 @@ func FuzzFrame(f *testing.F) {
 			_, _, _ = decode(frame.bytes, versions)
 			frame.free()
 		}
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > uint64(3<<20+1000*len(data)) {
+		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > uint64(1<<20+1000*len(data)) {
 			t.Errorf("%d bytes were allocated for %d", after.TotalAlloc-before.TotalAlloc, len(data))
 		}
 	})
@@ -61,7 +61,7 @@ func FuzzFrame(f *testing.F) {
 
 func TestLargeFrameIsReadWhole(t *testing.T) {
 	r := &kmsg.ProduceRequest{Version: 9, Topics: []kmsg.ProduceRequestTopic{{Partitions: []kmsg.ProduceRequestTopicPartition{
-		{Records: bytes.Repeat([]byte("0123456"), 2<<20)},
+		{Records: bytes.Repeat([]byte("0123456"), 3<<20)},
 	}}}}
 	sent := frameOf(1, r)
 	if frame, err := readFrame(bufio.NewReader(bytes.NewReader(sent)), true); err != nil || !bytes.Equal(frame.bytes, sent[4:]) {
