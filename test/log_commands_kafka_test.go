@@ -3,6 +3,8 @@
 package test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/weir/weir/test/servers"
@@ -11,6 +13,28 @@ import (
 func TestLogCommandsOnApacheKafka(t *testing.T) {
 	addr := servers.Kafka(t)
 	testLogCommands(t, addr)
+
+	t.Run("keys land where the Java client puts them", func(t *testing.T) {
+		s := logShell{t, addr, "java"}
+		s.create("--partitions 5")
+		var forJava, forWeir strings.Builder
+		for n := range 40 { // the first key is empty
+			key := strings.Repeat("é", n/2) + strings.Repeat("k", n%2)
+			fmt.Fprintf(&forJava, "%s\t{\"k\":%q}\n", key, key)
+			fmt.Fprintf(&forWeir, "{\"k\":%q}\n", key)
+		}
+		java := servers.JVM([]string{"-Dfile.encoding=UTF-8"}, "org.apache.kafka.tools.ConsoleProducer",
+			"--bootstrap-server", addr, "--topic", s.name, "--reader-property", "parse.key=true")
+		java.Stdin = strings.NewReader(forJava.String())
+		must(t, java.Run())
+		s.exits(0, "produce @ --key-field k", forWeir.String(), "wrote 40")
+		for partition := range 5 {
+			_, got, _ := s.try(fmt.Sprint("consume @ --until-end --partition ", partition), "")
+			if half := len(got) / 2; half == 0 || got[:half] != got[half:] {
+				t.Errorf("partition %d has:\n%s", partition, got)
+			}
+		}
+	})
 
 	t.Run("a group on the newer protocol", func(t *testing.T) {
 		s := logShell{t, addr, "newer"}
