@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -87,16 +88,23 @@ func check(version int16, t *replica.Topic, records []byte) (batch.Batch, error)
 // admit asks the coordinator before a batch opens a transaction in a partition,
 // since one that it does not know of would never end.
 func (h *Handler) admit(ctx context.Context, r *kmsg.ProduceRequest, b batch.Batch, where journal.TopicPartition, p replica.Partition) (storage.Guard, error) {
-	guard := p.Guard(b.ProducerID(), b.ProducerEpoch())
-	switch {
-	case r.TransactionID == nil:
-		return guard, kerr.TransactionalIDAuthorizationFailed
-	case guard.Ongoing:
-		return guard, nil
+	if r.TransactionID == nil {
+		return storage.Guard{}, kerr.TransactionalIDAuthorizationFailed
 	}
-	err := h.Transactions.Admit(ctx, *r.TransactionID, b.ProducerID(), b.ProducerEpoch(), where, r.Version >= 12)
-	if err != nil {
-		p.Refused(b)
+	// An answer holds only if no marker came while it was on its way, as the last
+	// transaction's may well do.
+	var admitted storage.Guard
+	for asked := false; ; asked = true {
+		guard := p.Guard(b.ProducerID(), b.ProducerEpoch())
+		if guard.Ongoing || asked && guard == admitted {
+			return guard, nil
+		}
+		if err := h.Transactions.Admit(ctx, *r.TransactionID, b.ProducerID(), b.ProducerEpoch(), where, r.Version >= 12); err != nil {
+			if p.Refused(b); r.Version >= 11 && errors.Is(err, kerr.InvalidTxnState) {
+				err = kerr.TransactionAbortable
+			}
+			return guard, err
+		}
+		admitted = guard
 	}
-	return guard, err
 }
