@@ -42,17 +42,27 @@ func From(ctx context.Context) FS {
 // MakeDir creates a folder and its parents so that they survive a power cut.
 func MakeDir(files FS, dir string) error {
 	_, err := files.Stat(dir)
-	parent := files.PathDir(dir)
-	if !errors.Is(err, fs.ErrNotExist) || parent == dir {
+	switch parent := files.PathDir(dir); {
+	case parent == dir:
 		return err
-	}
-	if err := MakeDir(files, parent); err != nil {
+	case err == nil:
+		// The call that made it may have been cut short. A parent that cannot be
+		// read is none that such a call would have used.
+		if err = SyncDir(files, parent); errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) {
+			return nil
+		}
 		return err
-	}
-	if err := files.MkdirAll(dir, 0o777); err != nil {
+	case !errors.Is(err, fs.ErrNotExist):
 		return err
+	default:
+		if err := MakeDir(files, parent); err != nil {
+			return err
+		}
+		if err := files.MkdirAll(dir, 0o777); err != nil {
+			return err
+		}
+		return SyncDir(files, parent)
 	}
-	return SyncDir(files, parent)
 }
 
 // IsLocked reports whether an error of Lock means that somebody else has the lock,
