@@ -3,9 +3,14 @@ package batch
 import (
 	"fmt"
 	"math"
+	"runtime"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 )
+
+// checking has a place for each core. More decompressions at once would be no
+// faster, and each may take MaxDecompressed for a few bytes of a request.
+var checking = make(chan struct{}, runtime.GOMAXPROCS(0))
 
 // Check returns one partition's bytes of a produce request as a batch, or an
 // error that wraps the code that Kafka gives. It corrects the batch's largest
@@ -14,6 +19,10 @@ func Check(records []byte, keysRequired bool) (Batch, error) {
 	b := Batch(records)
 	if err := b.checkHeader(); err != nil {
 		return nil, err
+	}
+	if b.Compression() != None {
+		checking <- struct{}{}
+		defer func() { <-checking }()
 	}
 	next, largest := int64(0), int64(math.MinInt64)
 	err := b.walk(false, func(r Record, _ []byte) error {
