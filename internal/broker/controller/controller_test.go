@@ -184,3 +184,30 @@ func TestAnotherNodesDataOrNoneIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// Without these two files the log's start is unknown, so entries from before
+// the snapshot come back.
+func TestTheManualsRepairWorksOnTheControllersLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		files := crashfs.New()
+		c := open(t, files, nil)
+		for _, command := range []meta.Command{meta.Register(1, meta.ID{}), meta.CreateTopic(meta.NewTopic{Name: "t", Partitions: 6000, Replicas: 1}), meta.Register(1, meta.ID{}), meta.Register(1, meta.ID{}), create("u")} {
+			if _, err := c.Do(t.Context(), command); err != nil {
+				t.Fatal(err)
+			}
+		}
+		<-time.After(tick)
+		synctest.Wait()
+		if _, err := c.Do(t.Context(), create("v")); err != nil {
+			t.Fatal(err)
+		}
+		if err := errors.Join(c.Close(), files.Remove("/c/synced"), files.Remove("/c/state")); err != nil {
+			t.Fatal(err)
+		}
+		c = open(t, files, nil)
+		defer func() { _ = c.Close() }()
+		if got := slices.Sorted(maps.Keys(c.image.Load().Topics)); !slices.Equal(got, []string{"t", "u", "v"}) {
+			t.Errorf("got the topics %v", got)
+		}
+	})
+}

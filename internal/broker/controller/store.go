@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -29,6 +30,9 @@ type store struct {
 	log *storage.Log
 	// sinceSnapshot counts the bytes that a snapshot would make needless.
 	sinceSnapshot int
+	// gap says which entries are missing since the last snapshot. A repaired log
+	// may start with the rest of a history that a later snapshot replaces.
+	gap error
 }
 
 func openStore(files disk.FS, dir string, logger *slog.Logger) (*store, error) {
@@ -39,7 +43,8 @@ func openStore(files disk.FS, dir string, logger *slog.Logger) (*store, error) {
 		return nil, err
 	}
 	s := &store{MemoryStorage: raft.NewMemoryStorage(), log: log}
-	if err := log.Scan(log.Offsets().Start, func(b batch.Batch) error { return b.Each(s.load) }); err != nil {
+	err = log.Scan(log.Offsets().Start, func(b batch.Batch) error { return b.Each(s.load) })
+	if err := cmp.Or(err, s.gap); err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
 	return s, nil
@@ -53,7 +58,8 @@ func (s *store) load(r batch.Record) error {
 			return err
 		}
 		if last, _ := s.LastIndex(); entry.GetIndex() > last+1 {
-			return fmt.Errorf("entry %d follows entry %d", entry.GetIndex(), last)
+			s.gap = fmt.Errorf("the entries after %d are missing; restore the folder from a copy", last)
+			return nil
 		}
 		s.sinceSnapshot += len(r.Value)
 		return s.Append([]*raftpb.Entry{entry})
@@ -62,7 +68,7 @@ func (s *store) load(r batch.Record) error {
 		return errors.Join(proto.Unmarshal(r.Value, state), s.SetHardState(state))
 	case snapshotKey: // it starts a batch that holds all of the state
 		snapshot := new(raftpb.Snapshot)
-		s.MemoryStorage, s.sinceSnapshot = raft.NewMemoryStorage(), 0
+		s.MemoryStorage, s.sinceSnapshot, s.gap = raft.NewMemoryStorage(), 0, nil
 		return errors.Join(proto.Unmarshal(r.Value, snapshot), s.ApplySnapshot(snapshot))
 	}
 	return fmt.Errorf("a record of the kind %q is from a newer version of Weir", r.Key)
