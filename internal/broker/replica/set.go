@@ -106,14 +106,14 @@ func sideBySide(calls []func()) {
 	group.Wait()
 }
 
+// remove need not be durable: sweep deletes what a crash brings back.
 func (s *Set) remove(t *Topic) {
-	var err error
 	for _, o := range t.logs {
 		if o.log != nil {
-			err = errors.Join(err, o.log.Remove())
+			o.log.Abandon()
 		}
 	}
-	if err = errors.Join(err, s.files.RemoveAll(s.folder(t.Topic))); err != nil {
+	if err := s.files.RemoveAll(s.folder(t.Topic)); err != nil {
 		s.log.Warn(fmt.Sprintf("the deleted topic %s is still on the disk, until the next start: %v", t.Name, err))
 	}
 }
@@ -128,7 +128,7 @@ func (s *Set) sweep(view *View) {
 		case err == nil && view.byID[id] != nil:
 		case err == nil && slices.Contains(view.Image.Deleted, id):
 			if err := s.files.RemoveAll(path); err != nil {
-				s.log.Warn(err.Error())
+				s.log.Warn(fmt.Sprintf("%s is left of a deleted topic, and cannot be removed: %v", path, err))
 			}
 		default:
 			s.log.Warn(path + " belongs to no topic, and is left alone")

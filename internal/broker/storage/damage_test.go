@@ -73,7 +73,7 @@ func TestATornTailIsCutAndLogged(t *testing.T) {
 	clear(holed[30:50])
 	l, lines, err := openLogged(edit(t, files, firstSegment, func(b []byte) []byte { return slices.Concat(b, holed, whole) }), Config{})
 	must(t, err)
-	equal(t, strings.Contains(lines.String(), "cut a torn write off the log\" file="+firstSegment), true)
+	equal(t, strings.Contains(lines.String(), firstSegment+": a torn write was cut off the log"), true)
 	equal(t, send(l, 0, plain(1))[0].BaseOffset, 1)
 
 	_, err = Open(edit(t, files, firstSegment, func([]byte) []byte { return nil }), dir, Config{}, nil)
@@ -97,7 +97,7 @@ func TestRecordsAroundDamageAreServedAndCanBeKept(t *testing.T) {
 
 	l, lines, err := openLogged(edit(t, files, strings.Replace(firstSegment, segmentSuffix, indexSuffix, 1), flip(70)), config)
 	must(t, err)
-	equal(t, []any{len(consume(t, l, 1, 1)), strings.Contains(lines.String(), "rebuilt an index")}, []any{6, true})
+	equal(t, []any{len(consume(t, l, 1, 1)), strings.Contains(lines.String(), "-0.index was missing or wrong")}, []any{6, true})
 
 	files = edit(t, files, firstSegment, flip(8*(size+100)))
 	l = open(t, files, config)

@@ -5,7 +5,6 @@ package storage
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"slices"
 	"sync"
@@ -20,7 +19,8 @@ import (
 // Config is a topic's settings, with the meanings that Kafka gives them.
 type Config struct {
 	// SegmentBytes is 1 GiB if it is not positive. A negative RetentionBytes is
-	// unlimited. An append waits for a sync once FlushMessages records lack one.
+	// unlimited. An append waits for a sync once FlushMessages records lack one,
+	// and a marker always does.
 	SegmentBytes, RetentionBytes, FlushMessages int64
 	// SegmentAge and MaxCompactionLag are unlimited if they are not positive,
 	// and RetentionAge is if it is negative.
@@ -30,7 +30,7 @@ type Config struct {
 	Delete, Compact, LogAppendTime bool
 }
 
-// ErrClosed is the answer of a log that was closed or removed.
+// ErrClosed is the answer of a log that was closed or abandoned.
 var ErrClosed = fmt.Errorf("%w: the log is closed", kerr.NotLeaderForPartition)
 
 // Log is one partition. Its methods are safe for concurrent use.
@@ -109,20 +109,12 @@ func (l *Log) Close() error {
 	return l.failure(errors.Join(err, l.checkpoint()))
 }
 
-// Remove closes the log and deletes its folder. A crash may leave a part of
-// the folder, which is fit only to be deleted.
-func (l *Log) Remove() error {
+// Abandon closes the log without a checkpoint, so that its folder can be deleted.
+func (l *Log) Abandon() {
 	l.stop()
 	l.chores.Lock()
 	defer l.chores.Unlock()
 	l.closeFiles()
-	if _, err := l.files.Stat(l.dir); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err := l.files.RemoveAll(l.dir); err != nil {
-		return l.failure(err)
-	}
-	return l.failure(disk.SyncDir(l.files, l.files.PathDir(l.dir)))
 }
 
 func (l *Log) stop() (first bool) {

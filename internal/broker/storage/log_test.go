@@ -107,19 +107,16 @@ func TestEpochsAndAppendTime(t *testing.T) {
 }
 
 func TestWatchersHearOfChangesAndOfTheClose(t *testing.T) {
-	files := crashfs.New()
-	l, c := open(t, files, Config{}), make(chan struct{}, 8)
+	l, c := open(t, crashfs.New(), Config{}), make(chan struct{}, 8)
 	l.Watch(c)
 	add(t, l, plain(1))
 	must(t, l.DeleteBefore(1))
 	l.Unwatch(c)
 	add(t, l, plain(1))
 	l.Watch(c)
-	must(t, l.Remove())
+	l.Abandon()
 	equal(t, len(c), 3)
 	wantError(t, send(l, 0, plain(1))[0].err, ErrClosed)
-	_, err := files.Stat(dir)
-	wantError(t, err, os.ErrNotExist)
 }
 
 func openReal(t testing.TB, dir string, config Config) *Log {
@@ -139,7 +136,8 @@ func TestASliceOutlivesItsFileAndReachesAnyWriter(t *testing.T) {
 	s, err := l.Read(1, 1<<30, true, false)
 	must(t, err)
 	defer s.Close()
-	must(t, l.Remove())
+	l.Abandon()
+	must(t, os.RemoveAll(l.dir))
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
@@ -217,7 +215,7 @@ func BenchmarkAppend(b *testing.B) {
 			for b.Loop() {
 				add(b, l, batches...)
 			}
-			must(b, l.Remove())
+			l.Abandon()
 		})
 	}
 }

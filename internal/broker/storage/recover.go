@@ -91,7 +91,7 @@ func (l *Log) arrange(found []summary) (unread []*segment, err error) {
 	}
 	if gone < len(all) && all[gone].Base > start {
 		// Retention goes ahead on a disk so full that it cannot note the new start.
-		l.logger.Warn("the log's oldest segments are gone", "dir", l.dir, "from_offset", start, "to_offset", all[gone].Base)
+		l.logger.Warn(fmt.Sprintf("%s: the oldest segments are gone, so the log starts at offset %d and not %d", l.dir, all[gone].Base, start))
 		start = all[gone].Base
 	}
 	saved := max(gone, len(l.segments))
@@ -130,7 +130,7 @@ func (l *Log) replayTail(unread []*segment) error {
 		return &Damage{s.file.name, s.Size, l.End, fmt.Sprintf("the records up to offset %d are missing", l.synced)}
 	}
 	if torn || len(unread) > 0 {
-		l.logger.Warn("cut a torn write off the log", "file", s.file.name, "byte", s.Size, "offset", l.End, "later_segments", len(unread))
+		l.logger.Warn(fmt.Sprintf("%s: a torn write was cut off the log, which now ends at byte %d, offset %d", s.file.name, s.Size, l.End))
 	}
 	if torn {
 		l.torn = s
@@ -236,7 +236,7 @@ func (l *Log) rebuild(found []summary) error {
 	if len(found) > 0 {
 		l.advance(min(max(old.Start, found[0].Base), l.End))
 	}
-	l.logger.Warn("rebuilt the log's state from its segments", "dir", l.dir, "start", l.Start, "end", l.End)
+	l.logger.Warn(fmt.Sprintf("%s: the state was rebuilt from the segments; the log starts at offset %d and ends at %d", l.dir, l.Start, l.End))
 	l.stale, l.made, l.mark.Start = true, true, l.Start
 	if err := l.checkpoint(); err != nil {
 		return err

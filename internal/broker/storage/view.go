@@ -141,7 +141,7 @@ func (v *view) report(err error) error {
 		defer s.checking.Unlock()
 		if !s.reported {
 			s.reported = true
-			v.log.logger.Error("the log is damaged", "error", err)
+			v.log.logger.Error(err.Error())
 		}
 	}
 	return err
@@ -210,7 +210,7 @@ func (v *view) rebuildIndex(c *contents) ([]entry, error) {
 	if again.Sum != c.Sum || again.Entries != c.Entries {
 		return nil, &Damage{name, 0, c.Base, wrongChain}
 	}
-	v.log.logger.Info("rebuilt an index", "file", v.segment.indexName())
+	v.log.logger.Info(v.segment.indexName() + " was missing or wrong, and is rebuilt")
 	return again.index, nil
 }
 

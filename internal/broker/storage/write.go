@@ -2,6 +2,7 @@ package storage
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -9,6 +10,12 @@ import (
 
 	"github.com/weir/weir/internal/disk"
 )
+
+// maxWriters is how many logs write at once. Each takes a thread and a
+// descriptor while it waits for the disk, and Go ends a process at 10,000 threads.
+const maxWriters = 128
+
+var writers = make(chan struct{}, maxWriters)
 
 // commit writes and publishes the first n requests: as many as one segment takes.
 func (l *Log) commit(requests []request) (n int, err error) {
@@ -18,6 +25,8 @@ func (l *Log) commit(requests []request) (n int, err error) {
 	if n > 0 {
 		return n, nil
 	}
+	writers <- struct{}{}
+	defer func() { <-writers }()
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	if n, err = l.write(requests); err != nil {
@@ -25,7 +34,7 @@ func (l *Log) commit(requests []request) (n int, err error) {
 		// fails too, the next write tries again.
 		_ = l.mend()
 		if !l.failing {
-			l.logger.Error("cannot write to the log; appends fail until the disk works or has room", "dir", l.dir, "error", err)
+			l.logger.Error(fmt.Sprintf("%s: %v; appends fail until the disk works or has room", l.dir, err))
 		}
 	}
 	l.failing = err != nil
@@ -41,13 +50,13 @@ func (l *Log) write(requests []request) (n int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	buffers, size, end := make([][]byte, 0, 16), s.Size, s.Next
+	buffers, size, end, marker := make([][]byte, 0, 16), s.Size, s.Next, false
 	for ; n < len(requests); n++ {
 		if b := requests[n].batch; b != nil {
 			if size += int64(len(b)); n > 0 && size > config.SegmentBytes {
 				break
 			}
-			buffers, end = append(buffers, b), b.LastOffset()+1
+			buffers, end, marker = append(buffers, b), b.LastOffset()+1, marker || b.Control()
 		}
 	}
 	h, err := l.active.acquire()
@@ -55,7 +64,9 @@ func (l *Log) write(requests []request) (n int, err error) {
 		return 0, err
 	}
 	defer h.release()
-	flush := end-l.synced >= config.FlushMessages
+	// A coordinator never repeats an acknowledged marker. If an abort were lost,
+	// the producer's next commit would make the aborted records visible.
+	flush := marker || end-l.synced >= config.FlushMessages
 	if err = writeAll(h.File, buffers, s.Size); err == nil && flush {
 		if l.synced < s.Base {
 			err = l.syncSegments(l.unsynced(s))
