@@ -40,7 +40,7 @@ func (n *Node) startCoordinators(ctx context.Context) error {
 			return meta.ID{}, 0, false
 		},
 		Admit: func(ctx context.Context, id string, producer int64, epoch int16, partition int32, add bool) error {
-			return h.Transactions.Admit(ctx, id, producer, epoch, journal.TopicPartition{Topic: meta.OffsetsTopic, Partition: partition}, add)
+			return h.Transactions.Admit(ctx, id, producer, epoch, add, journal.TopicPartition{Topic: meta.OffsetsTopic, Partition: partition})
 		},
 	})
 	n.own(func() error { h.Groups.Close(); return nil })

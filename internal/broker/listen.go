@@ -122,10 +122,14 @@ func (n *Node) serve(kafka, web net.Listener) error {
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = front.Serve(n.secure(netutil.LimitListener(web, c.MaxConnections))) }) // until Close
 	n.own(func() error {
-		err := front.Close()
-		serving.Wait()
+		// Requests that are under way get their answers, unless their clients are slow.
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		context.AfterFunc(ctx, func() { _ = front.Close() })
 		records.Close()
-		return err
+		_ = front.Shutdown(ctx)
+		serving.Wait()
+		return nil
 	})
 	return nil
 }

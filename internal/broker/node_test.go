@@ -23,6 +23,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/weir/weir/internal/broker/batch"
+	"github.com/weir/weir/internal/broker/replica"
+	"github.com/weir/weir/internal/broker/storage"
 )
 
 func must(t *testing.T, err error) {
@@ -244,5 +246,52 @@ func TestDamageTakesOnlyItsPartitionDown(t *testing.T) {
 		if p := answer.Topics[0].Partitions[0]; !errors.Is(kerr.ErrorForCode(p.ErrorCode), want) || (len(p.RecordBatches) > 0) != (want == nil) {
 			t.Errorf("%s: error %d with %d bytes", name, p.ErrorCode, len(p.RecordBatches))
 		}
+	}
+}
+
+func TestRepeatsDoNotMultiplyWork(t *testing.T) {
+	n := start(t, Config{})
+	must(t, createTopic(t, n, "t"))
+	name := strings.Repeat("g", 30_000)
+	commit := func(times int) error {
+		r := &kmsg.OffsetCommitRequest{Version: 9, Group: name, Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{
+			{Topic: "t", Partitions: make([]kmsg.OffsetCommitRequestTopicPartition, times)},
+		}}
+		return kerr.ErrorForCode(n.handler.Groups.OffsetCommit(t.Context(), r).Topics[0].Partitions[0].ErrorCode)
+	}
+	if must(t, commit(1)); !errors.Is(commit(1000), kerr.InvalidCommitOffsetSize) {
+		t.Error("a commit of 30 MB was taken")
+	}
+	asked := kmsg.OffsetFetchRequestGroup{Group: name, Topics: []kmsg.OffsetFetchRequestGroupTopic{{Topic: "t", Partitions: make([]int32, 9)}}}
+	offsets := n.handler.Groups.OffsetFetch(t.Context(), &kmsg.OffsetFetchRequest{Version: 9, Groups: []kmsg.OffsetFetchRequestGroup{asked, asked}})
+	groups := n.handler.Groups.DescribeGroups(t.Context(), &kmsg.DescribeGroupsRequest{Groups: []string{name, name}})
+	if len(offsets.Groups) != 1 || len(offsets.Groups[0].Topics[0].Partitions) != 1 || len(groups.Groups) != 1 {
+		t.Error("a repeat was answered")
+	}
+}
+
+func TestTransactionAddsARequestsPartitionsTogether(t *testing.T) {
+	n := start(t, Config{Partitions: 100})
+	client := connect(t, n, kgo.TransactionalID("id"), kgo.AllowAutoTopicCreation(), kgo.ManualFlushing(), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))
+	must(t, client.BeginTransaction())
+	send := func(count int) {
+		for range count {
+			client.Produce(t.Context(), &kgo.Record{Topic: "t"}, nil)
+		}
+		must(t, client.Flush(t.Context()))
+	}
+	send(1) // so that the client knows the topic, and puts the rest into one request
+	send(100)
+	must(t, client.EndTransaction(t.Context(), kgo.TryCommit))
+	var saved, written int64
+	n.handler.Replicas.View().Each(func(topic *replica.Topic, _ int32, log *storage.Log) {
+		if topic.Name == "t" {
+			written += log.Offsets().LastStable
+		} else {
+			saved += log.Offsets().End
+		}
+	})
+	if saved > 10 || written != 201 {
+		t.Errorf("%d records of the coordinator's, for %d records and markers", saved, written)
 	}
 }

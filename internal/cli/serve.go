@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/broker"
+	"github.com/weir/weir/internal/broker/meta"
 )
 
 func serveCommand() *cobra.Command {
@@ -27,8 +28,12 @@ func serveCommand() *cobra.Command {
 			switch {
 			case c.Dir == "":
 				return usage(cmd, "--data needs a folder")
-			case c.NodeID < 0 || c.Partitions < 1 || c.MaxConnections < 1 || c.IdleTimeout <= 0 || c.CleanInterval <= 0 || c.GroupDelay < 0:
-				return usage(cmd, "a number or time is too low")
+			case c.Partitions < 1 || c.Partitions > meta.MostPartitions:
+				return usage(cmd, fmt.Sprintf("--partitions must be from 1 to %d", meta.MostPartitions))
+			case c.NodeID < 0 || c.GroupDelay < 0:
+				return usage(cmd, "--node-id and --group-delay cannot be negative")
+			case c.MaxConnections < 1 || c.IdleTimeout <= 0 || c.CleanInterval <= 0:
+				return usage(cmd, "--max-connections, --idle-timeout and --clean-interval must be above 0")
 			case (cert == "") != (key == ""):
 				return usage(cmd, "--tls-cert and --tls-key go together")
 			case cert != "":

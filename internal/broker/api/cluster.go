@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/internal/broker/journal"
 	"github.com/weir/weir/internal/broker/meta"
 	"github.com/weir/weir/internal/broker/replica"
 	"github.com/weir/weir/internal/broker/wire"
@@ -37,7 +38,7 @@ func (h *Handler) metadata(ctx context.Context, client wire.Client, r *kmsg.Meta
 			asked = append(asked, kmsg.MetadataRequestTopic{Topic: &name})
 		}
 	}
-	answered := map[meta.ID]bool{} // a repeat would make a small request's answer huge
+	first := journal.Once[meta.ID]()
 	for _, topic := range asked {
 		answer := kmsg.NewMetadataResponseTopic()
 		t, err := h.lookUpTopic(ctx, topic, create)
@@ -46,10 +47,9 @@ func (h *Handler) metadata(ctx context.Context, client wire.Client, r *kmsg.Meta
 			if answer.Topic, answer.TopicID, answer.ErrorCode = topic.Topic, topic.TopicID, codeOf(err); r.Version < 12 && topic.Topic == nil {
 				answer.Topic = new("")
 			}
-		case answered[t.ID]:
+		case !first(t.ID):
 			continue
 		default:
-			answered[t.ID] = true
 			describeTopic(&answer, t)
 		}
 		if r.IncludeTopicAuthorizedOperations {
@@ -78,7 +78,7 @@ func (h *Handler) lookUpTopic(ctx context.Context, asked kmsg.MetadataRequestTop
 	if t := h.Replicas.View().Topic(name); t != nil {
 		return t, nil
 	}
-	if errors.Is(err, kerr.InvalidTopicException) {
+	if errors.Is(err, kerr.InvalidTopicException) || errors.Is(err, kerr.PolicyViolation) {
 		return nil, err
 	}
 	return nil, meta.UnknownTopic(name)

@@ -6,17 +6,18 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/internal/broker/journal"
 	"github.com/weir/weir/internal/broker/replica"
 	"github.com/weir/weir/internal/broker/storage"
 )
 
 func (h *Handler) describeProducers(r *kmsg.DescribeProducersRequest) kmsg.Response {
-	view := h.Replicas.View()
+	view, first := h.Replicas.View(), journal.Once[*storage.Log]()
 	return &kmsg.DescribeProducersResponse{Topics: each(r.Topics, func(t *kmsg.DescribeProducersRequestTopic) kmsg.DescribeProducersResponseTopic {
 		return kmsg.DescribeProducersResponseTopic{Topic: t.Topic, Partitions: each(t.Partitions, func(index *int32) kmsg.DescribeProducersResponseTopicPartition {
 			p, err := view.Topic(t.Topic).Lead(*index, replica.AnyEpoch)
 			answer := kmsg.DescribeProducersResponseTopicPartition{Partition: *index}
-			if answer.ErrorCode, answer.ErrorMessage = explain(err); err == nil {
+			if answer.ErrorCode, answer.ErrorMessage = explain(err); err == nil && first(p.Log) {
 				answer.ActiveProducers = each(p.Producers(), activeProducer)
 			}
 			return answer

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -17,49 +18,62 @@ import (
 	"github.com/weir/weir/internal/broker/storage"
 )
 
+// write is one partition of a produce request.
+type write struct {
+	replica.Partition
+	where  journal.TopicPartition
+	batch  batch.Batch
+	guard  storage.Guard
+	err    error
+	answer *kmsg.ProduceResponseTopicPartition
+}
+
 // Produce implements [wire.Handler].
 func (h *Handler) Produce(ctx context.Context, r *kmsg.ProduceRequest, done func(*kmsg.ProduceResponse)) {
 	h.Meter.Request(kmsg.Produce)
 	view, response := h.Replicas.View(), &kmsg.ProduceResponse{Version: r.Version, Topics: make([]kmsg.ProduceResponseTopic, len(r.Topics))}
+	var writes []write
+	for i, t := range r.Topics {
+		answers, lead := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions)), find(view, r.Version >= 13, t.TopicID, t.Topic)
+		response.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers}
+		writes = slices.Grow(writes, len(answers))
+		for j, part := range t.Partitions {
+			w := write{answer: &answers[j]}
+			w.answer.Default()
+			w.answer.Partition, w.answer.BaseOffset = part.Partition, -1
+			var topic *replica.Topic
+			if topic, w.Partition, w.err = lead(part.Partition, replica.AnyEpoch); r.Acks < -1 || r.Acks > 1 {
+				w.err = kerr.InvalidRequiredAcks
+			}
+			if w.err == nil {
+				w.where = journal.TopicPartition{Topic: topic.Name, Partition: part.Partition}
+				w.batch, w.err = check(r.Version, topic, part.Records)
+			}
+			writes = append(writes, w)
+		}
+	}
+	h.admitAll(ctx, r, writes)
 	var unanswered atomic.Int32
 	answered := func() {
 		if unanswered.Add(-1) < 0 {
 			done(response)
 		}
 	}
-	for i, t := range r.Topics {
-		answers, lead := make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions)), find(view, r.Version >= 13, t.TopicID, t.Topic)
-		response.Topics[i] = kmsg.ProduceResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: answers}
-		for j, part := range t.Partitions {
-			answer := &answers[j]
-			answer.Default()
-			answer.Partition, answer.BaseOffset = part.Partition, -1
-			topic, p, err := lead(part.Partition, replica.AnyEpoch)
-			var b batch.Batch
-			options := storage.AppendOptions{LeaderEpoch: p.LeaderEpoch, FromClient: true}
-			if r.Acks < -1 || r.Acks > 1 {
-				err = kerr.InvalidRequiredAcks
-			}
-			if err == nil {
-				b, err = check(r.Version, topic, part.Records)
-			}
-			if err == nil && b.Transactional() {
-				options.Guard, err = h.admit(ctx, r, b, journal.TopicPartition{Topic: topic.Name, Partition: part.Partition}, p)
-			}
-			if err != nil {
-				answer.ErrorCode, answer.ErrorMessage = explain(err)
-				continue
-			}
-			unanswered.Add(1)
-			p.Append(b, options, func(at storage.Appended, err error) {
-				answer.LogStartOffset = p.Offsets().Start
-				if answer.ErrorCode, answer.ErrorMessage = explain(err); err == nil {
-					answer.BaseOffset, answer.LogAppendTime = at.BaseOffset, at.LogAppendTime
-					h.Meter.Produced(int(b.Count()), len(b))
-				}
-				answered()
-			})
+	for i := range writes {
+		w := &writes[i]
+		if w.err != nil {
+			w.answer.ErrorCode, w.answer.ErrorMessage = explain(w.err)
+			continue
 		}
+		unanswered.Add(1)
+		w.Append(w.batch, storage.AppendOptions{LeaderEpoch: w.LeaderEpoch, FromClient: true, Guard: w.guard}, func(at storage.Appended, err error) {
+			w.answer.LogStartOffset = w.Offsets().Start
+			if w.answer.ErrorCode, w.answer.ErrorMessage = explain(err); err == nil {
+				w.answer.BaseOffset, w.answer.LogAppendTime = at.BaseOffset, at.LogAppendTime
+				h.Meter.Produced(int(w.batch.Count()), len(w.batch))
+			}
+			answered()
+		})
 	}
 	answered()
 }
@@ -85,26 +99,51 @@ func check(version int16, t *replica.Topic, records []byte) (batch.Batch, error)
 	return b, nil
 }
 
-// admit asks the coordinator before a batch opens a transaction in a partition,
+// admitAll asks the coordinator before a batch opens a transaction in a partition,
 // since one that it does not know of would never end.
-func (h *Handler) admit(ctx context.Context, r *kmsg.ProduceRequest, b batch.Batch, where journal.TopicPartition, p replica.Partition) (storage.Guard, error) {
-	if r.TransactionID == nil {
-		return storage.Guard{}, kerr.TransactionalIDAuthorizationFailed
+func (h *Handler) admitAll(ctx context.Context, r *kmsg.ProduceRequest, writes []write) {
+	var together []*write // they are added in one write of the coordinator's
+	for i := range writes {
+		switch w := &writes[i]; {
+		case w.err != nil || !w.batch.Transactional():
+		case r.TransactionID == nil:
+			w.err = kerr.TransactionalIDAuthorizationFailed
+		case r.Version >= 12 && (together == nil || sameProducer(w.batch, together[0].batch)):
+			together = append(together, w)
+		default:
+			h.admit(ctx, r, []*write{w})
+		}
 	}
-	// An answer holds only if no marker came while it was on its way, as the last
-	// transaction's may well do.
-	var admitted storage.Guard
+	h.admit(ctx, r, together)
+}
+
+func sameProducer(a, b batch.Batch) bool {
+	return a.ProducerID() == b.ProducerID() && a.ProducerEpoch() == b.ProducerEpoch()
+}
+
+// admit asks again for partitions that got a marker while the answer was on its
+// way, as they may well do from the producer's last transaction.
+func (h *Handler) admit(ctx context.Context, r *kmsg.ProduceRequest, writes []*write) {
 	for asked := false; ; asked = true {
-		guard := p.Guard(b.ProducerID(), b.ProducerEpoch())
-		if guard.Ongoing || asked && guard == admitted {
-			return guard, nil
+		writes = slices.DeleteFunc(writes, func(w *write) bool {
+			before := w.guard
+			w.guard = w.Guard(w.batch.ProducerID(), w.batch.ProducerEpoch())
+			return w.guard.Ongoing || asked && w.guard == before
+		})
+		if len(writes) == 0 {
+			return
 		}
-		if err := h.Transactions.Admit(ctx, *r.TransactionID, b.ProducerID(), b.ProducerEpoch(), where, r.Version >= 12); err != nil {
-			if p.Refused(b); r.Version >= 11 && errors.Is(err, kerr.InvalidTxnState) {
-				err = kerr.TransactionAbortable
+		partitions, b := each(writes, func(w **write) journal.TopicPartition { return (*w).where }), writes[0].batch
+		err := h.Transactions.Admit(ctx, *r.TransactionID, b.ProducerID(), b.ProducerEpoch(), r.Version >= 12, partitions...)
+		if r.Version >= 11 && errors.Is(err, kerr.InvalidTxnState) {
+			err = kerr.TransactionAbortable
+		}
+		if err != nil {
+			for _, w := range writes {
+				w.Refused(w.batch)
+				w.err = err
 			}
-			return guard, err
+			return
 		}
-		admitted = guard
 	}
 }

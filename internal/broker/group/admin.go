@@ -24,8 +24,11 @@ const (
 
 // DescribeGroups reports groups and their members.
 func (c *Coordinator) DescribeGroups(_ context.Context, req *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
-	resp := &kmsg.DescribeGroupsResponse{Version: req.Version}
+	resp, first := &kmsg.DescribeGroupsResponse{Version: req.Version}, journal.Once[string]()
 	for _, name := range req.Groups {
+		if !first(name) {
+			continue
+		}
 		d := kmsg.NewDescribeGroupsResponseGroup()
 		d.Group = name
 		d.ErrorCode = journal.Code(c.shards.Do(c.shards.For(name), func(m *machine) error {
@@ -132,7 +135,7 @@ func (m *machine) deleteOffsets(g *group, topics []kmsg.OffsetDeleteRequestTopic
 	var changes []change
 	subscribed := g.subscriptions()
 	for _, topic := range topics {
-		result := kmsg.OffsetDeleteResponseTopic{Topic: strings.Clone(topic.Topic)}
+		result := kmsg.OffsetDeleteResponseTopic{Topic: topic.Topic}
 		_, partitions, exists := m.topic(topic.Topic)
 		for _, asked := range topic.Partitions {
 			p := journal.TopicPartition{Topic: result.Topic, Partition: asked.Partition}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -16,6 +15,10 @@ import (
 
 // errGuardBroken makes a transactional commit ask to be admitted again.
 var errGuardBroken = errors.New("a marker overtook the commit")
+
+// maxCommit bounds the names and metadata in one commit's records, each of which
+// repeats the group's name.
+const maxCommit = 4 << 20
 
 // A commit is the part that OffsetCommit and TxnOffsetCommit have in common.
 type commit struct {
@@ -41,16 +44,13 @@ func (c *Coordinator) add(to *commit, topic string, partition int32, o offset, m
 			*code = kerr.OffsetMetadataTooLarge.Code
 			return
 		}
-		o.metadata = strings.Clone(*metadata)
+		o.metadata = *metadata
 	}
 	o.topicID = id
 	to.changes = append(to.changes, change{journal.TopicPartition{Topic: topic, Partition: partition}, &o})
 }
 
 func (c *commit) finish(err error) {
-	if errors.Is(err, kerr.MessageTooLarge) {
-		err = kerr.InvalidCommitOffsetSize
-	}
 	if err != nil {
 		for _, code := range c.codes {
 			*code = journal.Code(err)
@@ -66,7 +66,7 @@ func (c *Coordinator) OffsetCommit(ctx context.Context, req *kmsg.OffsetCommitRe
 	}
 	resp := &kmsg.OffsetCommitResponse{Version: req.Version}
 	for _, topic := range req.Topics {
-		name := strings.Clone(topic.Topic)
+		name := topic.Topic
 		answers := make([]kmsg.OffsetCommitResponseTopicPartition, len(topic.Partitions))
 		for i, p := range topic.Partitions {
 			if req.Version < 6 {
@@ -102,7 +102,7 @@ func (c *Coordinator) TxnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCo
 	}
 	resp := &kmsg.TxnOffsetCommitResponse{Version: req.Version}
 	for _, topic := range req.Topics {
-		name := strings.Clone(topic.Topic)
+		name := topic.Topic
 		answers := make([]kmsg.TxnOffsetCommitResponseTopicPartition, len(topic.Partitions))
 		for i, p := range topic.Partitions {
 			if req.Version < 2 {
@@ -159,6 +159,14 @@ func (c *Coordinator) commitGuarded(ctx context.Context, cm *commit, transaction
 func (m *machine) commit(c *commit, reply func(error)) {
 	if c.generation >= 0 && m.groups[c.group] == nil {
 		reply(kerr.GroupIDNotFound)
+		return
+	}
+	size := 0
+	for _, ch := range c.changes {
+		size += len(c.group) + len(ch.Topic) + len(ch.offset.metadata)
+	}
+	if size > maxCommit {
+		reply(kerr.InvalidCommitOffsetSize)
 		return
 	}
 	g := m.group(c.group)

@@ -16,7 +16,11 @@ import (
 func (c *Coordinator) OffsetFetch(_ context.Context, req *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
 	resp := &kmsg.OffsetFetchResponse{Version: req.Version}
 	if req.Version >= 8 {
+		first := journal.Once[string]()
 		for _, g := range req.Groups {
+			if !first(g.Group) {
+				continue
+			}
 			topics, err := c.fetch(g.Group, g.Topics, req.RequireStable)
 			resp.Groups = append(resp.Groups, kmsg.OffsetFetchResponseGroup{Group: g.Group, Topics: topics, ErrorCode: journal.Code(err)})
 		}
@@ -85,10 +89,15 @@ func (m *machine) committed(g *group) (topics []kmsg.OffsetFetchRequestGroupTopi
 }
 
 func answer(wanted []kmsg.OffsetFetchRequestGroupTopic, find func(journal.TopicPartition) (offset, error)) (topics []kmsg.OffsetFetchResponseGroupTopic) {
+	first := journal.Once[journal.TopicPartition]()
 	for _, topic := range wanted {
 		result := kmsg.OffsetFetchResponseGroupTopic{Topic: topic.Topic}
 		for _, p := range topic.Partitions {
-			o, err := find(journal.TopicPartition{Topic: topic.Topic, Partition: p})
+			where := journal.TopicPartition{Topic: topic.Topic, Partition: p}
+			if !first(where) {
+				continue
+			}
+			o, err := find(where)
 			result.Partitions = append(result.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{
 				Partition: p, Offset: o.at, LeaderEpoch: o.leaderEpoch, Metadata: new(o.metadata), ErrorCode: journal.Code(err),
 			})

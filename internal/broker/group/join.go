@@ -47,7 +47,7 @@ func checkName(group string) error {
 
 func readTerms(req *kmsg.JoinGroupRequest, client Client) (terms, error) {
 	t := terms{
-		client:           Client{strings.Clone(client.ID), strings.Clone(client.Host)},
+		client:           client,
 		sessionTimeout:   millis(req.SessionTimeoutMillis),
 		rebalanceTimeout: millis(req.RebalanceTimeoutMillis),
 	}
@@ -71,7 +71,7 @@ func readTerms(req *kmsg.JoinGroupRequest, client Client) (terms, error) {
 	}
 	for _, p := range req.Protocols {
 		if !slices.ContainsFunc(t.protocols, func(seen protocol) bool { return seen.name == p.Name }) {
-			t.protocols = append(t.protocols, protocol{strings.Clone(p.Name), bytes.Clone(p.Metadata)})
+			t.protocols = append(t.protocols, protocol{p.Name, bytes.Clone(p.Metadata)})
 		}
 	}
 	return t, nil
@@ -94,7 +94,7 @@ func (m *machine) join(req *kmsg.JoinGroupRequest, t terms, reply joinReply) err
 	}
 	if g.invited[req.MemberID] != nil && req.InstanceID == nil {
 		m.uninvite(g, req.MemberID)
-		m.admit(g, req.ProtocolType, &member{id: strings.Clone(req.MemberID), terms: t, onJoin: reply})
+		m.admit(g, req.ProtocolType, &member{id: req.MemberID, terms: t, onJoin: reply})
 		return nil
 	}
 	mem, err := g.find(req.MemberID, req.InstanceID)
@@ -127,7 +127,7 @@ func (m *machine) joinFirst(g *group, req *kmsg.JoinGroupRequest, t terms, reply
 	case len(g.members)+len(g.invited) >= MaxMembers:
 		return kerr.GroupMaxSizeReached
 	case static:
-		m.admit(g, req.ProtocolType, &member{id: id, instance: new(strings.Clone(prefix)), terms: t, onJoin: reply})
+		m.admit(g, req.ProtocolType, &member{id: id, instance: new(prefix), terms: t, onJoin: reply})
 	case req.Version < 4:
 		m.admit(g, req.ProtocolType, &member{id: id, terms: t, onJoin: reply})
 	default:
@@ -148,7 +148,7 @@ func (m *machine) uninvite(g *group, id string) {
 }
 
 func (m *machine) admit(g *group, protocolType string, mem *member) {
-	g.protocolType = strings.Clone(protocolType)
+	g.protocolType = protocolType
 	g.grew = g.gathering
 	g.add(mem)
 	m.rebalance(g, "a member joined")

@@ -2,7 +2,6 @@ package group
 
 import (
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/broker/journal"
@@ -61,7 +60,7 @@ func (m *machine) group(name string) *group {
 	g := m.groups[name]
 	if g == nil {
 		g = &group{
-			name:       strings.Clone(name),
+			name:       name,
 			membership: newMembership(),
 			offsets:    map[journal.TopicPartition]offset{},
 			pending:    map[int64]map[journal.TopicPartition]offset{},

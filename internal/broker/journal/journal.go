@@ -100,3 +100,14 @@ func Extra(tags *kmsg.Tags, absent int64) int64 {
 	})
 	return result
 }
+
+// Once returns a function that is true the first time that it gets a key. Handlers
+// answer a repeated item once, or a small request could have a huge answer.
+func Once[K comparable]() func(K) bool {
+	seen := map[K]bool{}
+	return func(key K) bool {
+		first := !seen[key]
+		seen[key] = true
+		return first
+	}
+}

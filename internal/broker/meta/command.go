@@ -25,8 +25,8 @@ func Internal(topic string) bool { return topic == OffsetsTopic || topic == Tran
 
 // The most partitions in a topic, and in a cluster.
 const (
-	mostInTopic   = 10_000
-	mostInCluster = 100_000
+	MostPartitions = 10_000
+	mostInCluster  = 100_000
 )
 
 // Register notes a node's start. Its partitions get a new leader epoch, because
@@ -119,8 +119,8 @@ func (im *Image) grow(t Topic, partitions int32, replicas int, assignment [][]in
 	switch {
 	case added < 1:
 		return Change{}, fmt.Errorf("%w: the topic %q needs more than %d partitions", kerr.InvalidPartitions, t.Name, len(t.Partitions))
-	case partitions > mostInTopic || total+added > mostInCluster:
-		return Change{}, fmt.Errorf("%w: the limits are %d partitions in a topic and %d in all", kerr.PolicyViolation, mostInTopic, mostInCluster)
+	case partitions > MostPartitions || total+added > mostInCluster:
+		return Change{}, fmt.Errorf("%w: the limits are %d partitions in a topic and %d in all", kerr.PolicyViolation, MostPartitions, mostInCluster)
 	case assignment != nil && len(assignment) != added:
 		return Change{}, fmt.Errorf("%w: it is for %d partitions, and not %d", kerr.InvalidReplicaAssignment, len(assignment), added)
 	}

@@ -17,8 +17,11 @@ const maxPattern = 4096
 
 // DescribeTransactions reports the state of transactional ids.
 func (c *Coordinator) DescribeTransactions(_ context.Context, req *kmsg.DescribeTransactionsRequest) *kmsg.DescribeTransactionsResponse {
-	resp := &kmsg.DescribeTransactionsResponse{Version: req.Version}
+	resp, first := &kmsg.DescribeTransactionsResponse{Version: req.Version}, journal.Once[string]()
 	for _, id := range req.TransactionalIDs {
+		if !first(id) {
+			continue
+		}
 		var s state
 		err := c.shards.Do(c.shards.For(id), func(m *machine) error {
 			t := m.txns[id]

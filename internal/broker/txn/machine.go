@@ -3,7 +3,6 @@ package txn
 import (
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -86,7 +85,7 @@ func (m *machine) Start() {
 func (m *machine) submit(name string, c *call) {
 	t := m.txns[name]
 	if t == nil {
-		t = &txn{name: strings.Clone(name), state: unused}
+		t = &txn{name: name, state: unused}
 		m.txns[t.name] = t
 	}
 	t.waiting = append(t.waiting, c)

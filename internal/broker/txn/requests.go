@@ -3,7 +3,6 @@ package txn
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -54,7 +53,7 @@ func (c *Coordinator) AddPartitionsToTxn(ctx context.Context, req *kmsg.AddParti
 	resp := &kmsg.AddPartitionsToTxnResponse{Version: req.Version}
 	var err error
 	for _, topic := range req.Topics {
-		name := strings.Clone(topic.Topic)
+		name := topic.Topic
 		result := kmsg.AddPartitionsToTxnResponseTopic{Topic: name}
 		for _, number := range topic.Partitions {
 			answer := kmsg.AddPartitionsToTxnResponseTopicPartition{Partition: number}

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -95,22 +94,23 @@ func (c *Coordinator) allot(id *int64, done func(error)) {
 // Close answers waiting requests with NOT_COORDINATOR, and stops all work.
 func (c *Coordinator) Close() { c.shards.Close() }
 
-// Admit is called before a transactional write opens a transaction in a
-// partition. It verifies that the partition is in the ongoing transaction or,
-// with add, adds it durably. The caller must ask again if one of the producer's
-// markers reached the partition between the call and the write.
+// Admit is called before a transactional write opens a transaction in
+// partitions. It verifies that they are in the ongoing transaction or, with add,
+// adds them durably. The caller must ask again if one of the producer's
+// markers reached a partition between the call and the write.
 //
 // The error wraps the code for a produce response. A partition that was not
 // added gives INVALID_TXN_STATE, which Kafka turns into TRANSACTION_ABORTABLE
 // from Produce v11 on.
-func (c *Coordinator) Admit(ctx context.Context, transactionalID string, producerID int64, epoch int16, partition journal.TopicPartition, add bool) error {
+func (c *Coordinator) Admit(ctx context.Context, transactionalID string, producerID int64, epoch int16, add bool, partitions ...journal.TopicPartition) error {
 	who := producer{producerID, epoch}
-	partition.Topic = strings.Clone(partition.Topic)
 	var err error
 	if add {
-		_, err = c.ask(ctx, transactionalID, &addRequest{who, []journal.TopicPartition{partition}, true})
+		_, err = c.ask(ctx, transactionalID, &addRequest{who, partitions, true})
 	} else {
-		_, err = c.ask(ctx, transactionalID, &verifyRequest{who, partition})
+		for i := 0; i < len(partitions) && err == nil; i++ {
+			_, err = c.ask(ctx, transactionalID, &verifyRequest{who, partitions[i]})
+		}
 	}
 	switch {
 	case errors.Is(err, kerr.ProducerFenced):

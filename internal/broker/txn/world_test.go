@@ -51,7 +51,7 @@ func (w *world) start() {
 		Partitions: 1,
 		Topic:      func(string) ([16]byte, int32, bool) { return [16]byte{1}, 8, true },
 		Admit: func(ctx context.Context, id string, producerID int64, epoch int16, partition int32, add bool) error {
-			return w.txns.Admit(ctx, id, producerID, epoch, journal.TopicPartition{Topic: offsetsTopic, Partition: partition}, add)
+			return w.txns.Admit(ctx, id, producerID, epoch, add, journal.TopicPartition{Topic: offsetsTopic, Partition: partition})
 		},
 	})
 	w.txns = txn.New(txn.Config{
@@ -144,7 +144,7 @@ func (p *producer) addTopics(topics ...string) []kmsg.AddPartitionsToTxnResponse
 func (p *producer) add() int16 { return p.addTopics("out")[0].Partitions[0].ErrorCode }
 
 func (p *producer) admit(partition int32) int16 {
-	return journal.Code(p.w.txns.Admit(p.w.Context(), p.name, p.id, p.epoch, journal.TopicPartition{Topic: "out", Partition: partition}, p.version >= 5))
+	return journal.Code(p.w.txns.Admit(p.w.Context(), p.name, p.id, p.epoch, p.version >= 5, journal.TopicPartition{Topic: "out", Partition: partition}))
 }
 
 func (p *producer) sendOffset(partition int32, offset int64) int16 {

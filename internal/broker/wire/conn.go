@@ -2,11 +2,13 @@ package wire
 
 import (
 	"bufio"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
 	"net"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,6 +32,8 @@ const greeting = 10 * time.Second
 
 type conn struct {
 	net.Conn
+	ctx           context.Context
+	hangUp        context.CancelFunc
 	server        *Server
 	in            *bufio.Reader
 	authenticated bool
@@ -51,6 +55,8 @@ type produce struct {
 func (s *Server) serve(socket net.Conn, trusted bool) {
 	c := &conn{Conn: socket, server: s, in: bufio.NewReaderSize(socket, 8<<10), authenticated: trusted}
 	c.produces, c.freed = make(chan *produce, mostInFlight), make(chan struct{}, 1)
+	c.ctx, c.hangUp = context.WithCancel(s.ctx)
+	defer c.hangUp()
 	var answerer sync.WaitGroup
 	answerer.Go(c.answerProduces)
 	err := fault.Call(c.readRequests)
@@ -113,9 +119,27 @@ func (c *conn) serveRequest() error {
 	if !c.authenticated {
 		return violationf("%s came before SASL authentication", h.key.Name())
 	}
-	response := c.server.Handler.Handle(c.server.ctx, Client{h.clientID, c.LocalAddr(), c.RemoteAddr()}, request)
+	response := c.handle(h, request)
 	response.SetVersion(h.version)
 	return c.reply(h, response)
+}
+
+// handle ends a request that waits, such as a fetch, if its client hangs up.
+func (c *conn) handle(h header, request kmsg.Request) kmsg.Response {
+	watched := make(chan struct{})
+	watch := time.AfterFunc(time.Second, func() {
+		defer close(watched)
+		if _, err := c.in.Peek(1); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			c.hangUp()
+		}
+	})
+	defer func() {
+		if !watch.Stop() {
+			_ = c.SetReadDeadline(time.Now())
+			<-watched
+		}
+	}()
+	return c.server.Handler.Handle(c.ctx, Client{h.clientID, c.LocalAddr(), c.RemoteAddr()}, request)
 }
 
 func (s *Server) apiVersions(r *kmsg.ApiVersionsRequest) kmsg.Response {
@@ -146,7 +170,7 @@ func (c *conn) startProduce(p *produce, r *kmsg.ProduceRequest) {
 	// One request may always be read while the one before it is written, whatever their size.
 	size := int64(len(p.frame.bytes))
 	c.bytesInFlight.Add(size)
-	c.server.Handler.Produce(c.server.ctx, r, func(response *kmsg.ProduceResponse) { p.answer <- response })
+	c.server.Handler.Produce(c.ctx, r, func(response *kmsg.ProduceResponse) { p.answer <- response })
 	c.inFlight.Add(1)
 	for c.produces <- p; c.bytesInFlight.Load() > max(mostBytesInFlight, size); {
 		<-c.freed

@@ -83,10 +83,46 @@ func decode(frame []byte, versions map[kmsg.Key][2]int16) (h header, request kms
 	if request.SetVersion(h.version); request.IsFlexible() {
 		kmsg.SkipTags(&in)
 	}
+	if h.key == kmsg.Produce && !fewEnough(in, h.version) {
+		return h, nil, violationf("a produce request names more than the limit of %d topics and partitions", mostProduced)
+	}
 	if !in.Ok() || request.ReadFrom(in.Src) != nil {
 		return h, nil, violationf("a %s request of version %d is malformed", h.key.Name(), h.version)
 	}
 	return h, request, nil
+}
+
+// mostProduced is twice the partitions that a cluster can have.
+const mostProduced = 200_000
+
+// fewEnough counts a produce request's items before they are decoded, since an
+// empty one takes fifty times its bytes.
+func fewEnough(in kbin.Reader, version int16) bool {
+	length, text, bytes, tags := in.ArrayLen, in.UnsafeNullableString, in.NullableBytes, func() {}
+	if version >= 9 {
+		length, text, bytes, tags = in.CompactArrayLen, in.UnsafeCompactNullableString, in.CompactNullableBytes, func() { kmsg.SkipTags(&in) }
+	}
+	if version >= 3 {
+		text() // the transactional id
+	}
+	in.Span(6) // acks and time-out
+	topics := int(max(length(), 0))
+	items := topics
+	for ; topics > 0 && items <= mostProduced; topics-- {
+		if version >= 13 {
+			in.Uuid()
+		} else {
+			text()
+		}
+		partitions := int(max(length(), 0))
+		for items += partitions; partitions > 0 && items <= mostProduced; partitions-- {
+			in.Int32()
+			bytes()
+			tags()
+		}
+		tags()
+	}
+	return items <= mostProduced
 }
 
 // appendHead appends a response's size, as zero for now, and its header.

@@ -21,7 +21,8 @@ type Client struct {
 	Local, Remote net.Addr
 }
 
-// Handler answers requests. A request's bytes are reused after its answer.
+// Handler answers requests. A request's byte slices, unlike its strings, are freed
+// after its answer.
 type Handler interface {
 	// Versions returns the lowest and highest version of each request that it takes.
 	Versions() map[kmsg.Key][2]int16

@@ -113,7 +113,13 @@ type held struct {
 func (held) Versions() map[kmsg.Key][2]int16    { return everyVersion() }
 func (held) Features(*kmsg.ApiVersionsResponse) {}
 
-func (h held) Handle(_ context.Context, _ Client, r kmsg.Request) kmsg.Response {
+func (h held) Handle(ctx context.Context, _ Client, r kmsg.Request) kmsg.Response {
+	if fetch, ok := r.(*kmsg.FetchRequest); ok {
+		select {
+		case <-time.After(time.Duration(fetch.MaxWaitMillis) * time.Millisecond):
+		case <-ctx.Done():
+		}
+	}
 	h.others <- r
 	return r.ResponseKind()
 }
@@ -153,4 +159,38 @@ func TestProducesOverlapAndAnswersKeepTheirOrder(t *testing.T) {
 			t.Errorf("after %v on the fake clock: %v", time.Since(silence), err)
 		}
 	})
+}
+
+func TestWaitEndsOnlyWhenItsClientHangsUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := held{others: make(chan kmsg.Request, 9)}
+		s := NewServer(Config{Handler: h, Idle: time.Hour, Log: slog.New(slog.DiscardHandler)})
+		defer s.Close()
+		c, start := s.Dial(), time.Now()
+		fetch := frameOf(1, &kmsg.FetchRequest{MaxWaitMillis: 60_000})
+		_, _ = c.Write(fetch)
+		if _, err := readFrame(bufio.NewReader(c), true); err != nil || time.Since(start) != time.Minute {
+			t.Fatalf("after %v on the fake clock: %v", time.Since(start), err)
+		}
+		_, _ = c.Write(fetch)
+		_ = c.Close()
+		<-h.others
+		if <-h.others; time.Since(start) != time.Minute+time.Second {
+			t.Errorf("it ended after %v on the fake clock", time.Since(start))
+		}
+	})
+}
+
+func TestProduceOfTooManyItemsIsNotDecoded(t *testing.T) {
+	for _, version := range []int16{2, 8, 9, 13} {
+		for _, extra := range []int{0, 1} {
+			r := &kmsg.ProduceRequest{Version: version, TransactionID: new("id"), Topics: []kmsg.ProduceRequestTopic{
+				{Topic: "a", Partitions: []kmsg.ProduceRequestTopicPartition{{Records: []byte("records")}}},
+				{Topic: "b", Partitions: make([]kmsg.ProduceRequestTopicPartition, mostProduced-3+extra)},
+			}}
+			if _, _, err := decode(frameOf(1, r)[4:], everyVersion()); (err != nil) != (extra > 0) {
+				t.Errorf("version %d, %d over the limit: %v", version, extra, err)
+			}
+		}
+	}
 }

@@ -15,7 +15,7 @@ func Call[Req kmsg.Request, Resp kmsg.Response](t testing.TB, handle func(contex
 	buffer := req.AppendTo(nil)
 	received := kmsg.RequestForKey(req.Key())
 	received.SetVersion(req.GetVersion())
-	if err := received.(kmsg.UnsafeReadFrom).UnsafeReadFrom(buffer); err != nil {
+	if err := received.ReadFrom(buffer); err != nil {
 		t.Error(err)
 	}
 	sent := handle(t.Context(), received.(Req)).AppendTo(nil)
