@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/format"
 	"github.com/weir/weir/internal/stream"
+	"github.com/weir/weir/internal/tap"
 )
 
 // linger is how long bytes from a pipe wait for others to fill their batch.
@@ -100,7 +101,7 @@ func (l *pipeLane[T]) Poll(context.Context) (connector.Batch[T], error) {
 	if err != nil && l.pump.block.early {
 		err = l.pump.block.err
 	}
-	if errors.Is(err, errDrained) {
+	if errors.Is(err, tap.ErrDrained) {
 		l.chunker.Abandon()
 		err = io.EOF
 	}
@@ -123,7 +124,7 @@ func (l *pipeLane[T]) Wait(ctx context.Context) error {
 		select {
 		case <-l.pump.opened:
 		default: // a FIFO without a writer
-			l.pump.block = block{err: errDrained}
+			l.pump.block = block{err: tap.ErrDrained}
 		}
 	case <-ctx.Done():
 	}

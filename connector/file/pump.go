@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/weir/weir/internal/stream"
+	"github.com/weir/weir/internal/tap"
 )
 
 // pump turns a pipe, whose reads block, into text that has [stream.ErrLater].
@@ -44,7 +45,7 @@ func (p *pump) run(options stream.Options, open func() (io.ReadCloser, error), d
 		return
 	}
 	context.AfterFunc(p.ctx, func() { _ = pipe.Close() })
-	text, err := stream.OpenText(&tap{pipe: pipe, draining: draining}, options)
+	text, err := stream.OpenText(tap.New(pipe, draining), options)
 	if err != nil {
 		p.full <- block{err: err, early: true}
 		return

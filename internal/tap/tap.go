@@ -1,4 +1,5 @@
-package file
+// Package tap reads a pipe in a way that can be stopped without losing input.
+package tap
 
 import (
 	"errors"
@@ -9,14 +10,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// errDrained ends the bytes of a pipe that is still open.
-var errDrained = errors.New("the pipeline has stopped reading")
+// ErrDrained ends the bytes of a pipe that is still open.
+var ErrDrained = errors.New("stopped reading")
 
 // lineWait is how long a drain waits for the rest of a line.
 const lineWait = time.Second
 
-// tap reads a pipe until a drain, and then only to the end of the line, so that
-// all that it takes can be written and the next reader starts at a whole line.
+// glance is how long a wait for input goes without looking for a drain.
+const glance = 50 * time.Millisecond
+
+// New reads a pipe until draining is closed, and then only to the end of the line,
+// so that all that it takes can be written and the next reader starts at a whole
+// line. It then returns ErrDrained, as it does if the line's end is long in coming.
+func New(pipe io.Reader, draining <-chan struct{}) io.Reader {
+	return &tap{pipe: pipe, draining: draining}
+}
+
 type tap struct {
 	pipe     io.Reader
 	draining <-chan struct{}
@@ -35,7 +44,7 @@ func (t *tap) Read(dst []byte) (int, error) {
 			t.giveUp = time.Now().Add(lineWait)
 		}
 		if !t.midLine || time.Now().After(t.giveUp) {
-			return 0, errDrained
+			return 0, ErrDrained
 		}
 		dst = dst[:min(len(dst), 1)]
 	}
@@ -53,7 +62,7 @@ func (t *tap) readable() bool {
 	if file, ok := t.pipe.(syscall.Conn); ok {
 		if raw, err := file.SyscallConn(); err == nil {
 			_ = raw.Control(func(fd uintptr) { // if this fails, so does the read
-				n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(linger.Milliseconds()))
+				n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(glance.Milliseconds()))
 				ready = n != 0 && !errors.Is(err, unix.EINTR)
 			})
 		}
