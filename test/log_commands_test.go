@@ -86,6 +86,7 @@ func testLogCommands(t *testing.T, addr string) {
 	for name, test := range map[string]func(logShell){
 		"topics": logShell.topics, "records": logShell.records, "keys": logShell.keys, "bad-lines": logShell.badLines,
 		"groups": logShell.groups, "transactions": logShell.transactions, "signals": logShell.signals, "closed-output": logShell.closedOutput,
+		"latest": logShell.latest, "growth": logShell.growth, "interrupted": logShell.interrupted,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -157,8 +158,11 @@ func (s logShell) badLines() {
 	s.exits(1, "produce @ --key-field id", "id", "standard input:1: --key-field needs JSON")
 	s.exits(1, "produce @ --key k", strings.Repeat("x", 2000), "standard input:1: .*max.message.bytes")
 	s.exits(1, "produce @ --key k", "\xff\xfea\x00", "UTF-16")
-	s.exits(1, "produce @", "a compacted topic needs keys", `standard input:1: .*INVALID_RECORD.*\n0 of the 1 record sent`)
-	s.prints("consume @ --until-end", `{"id":1}`+"\n")
+	s.exits(1, "produce @ --key-field id", `{"id":2}`+"\n"+`{"id":null}`+"\n"+`{"id":3}`, `wrote 1 record.*\nstandard input:2: .*no key.*compacted`)
+	for _, flag := range []string{"--key ", "--key k --header h="} {
+		s.exits(1, "produce @ "+flag+strings.Repeat("k", 200), strings.Repeat("x", 850)+"\nnext", `wrote 0 records.*\nstandard input:1: with its key`)
+	}
+	s.prints("consume @ --until-end", `{"id":1}`+"\n"+`{"id":2}`+"\n")
 }
 
 func (s logShell) groups() {
@@ -207,6 +211,8 @@ func (s logShell) signals() {
 	must(s, err)
 	stdout, err := consumer.StdoutPipe()
 	must(s, err)
+	var said bytes.Buffer
+	producer.Stderr = &said
 	must(s, producer.Start())
 	must(s, consumer.Start())
 	_, err = io.WriteString(stdin, "whole\nha")
@@ -218,7 +224,9 @@ func (s logShell) signals() {
 	s.exits(1, "group reset @ --to earliest", "", "has members; stop them first")
 	s.exits(1, "group delete @", "", "has members; stop them first")
 	must(s, producer.Process.Signal(os.Interrupt))
-	must(s, producer.Wait())
+	if code := exitCode(producer.Wait()); code != 1 || !strings.Contains(said.String(), "standard input:2: stopped before the end") {
+		s.Errorf("half a line gave exit code %d and %s", code, &said)
+	}
 	must(s, consumer.Process.Signal(syscall.SIGTERM))
 	must(s, consumer.Wait())
 	s.exits(0, "group describe @ --json", "", `"members":\[\],.*"committed":1,"end":1,"lag":0`)

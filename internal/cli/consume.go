@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -55,19 +56,22 @@ func (f consumeFlags) consume(ctx context.Context, admin *kgo.Client, name strin
 	if err != nil {
 		return err
 	}
-	p := recordPrinter{consumeFlags: f, out: newTerminal(), left: *f.count, escape: isTerminal(os.Stdout)}
+	p := &recordPrinter{consumeFlags: f, out: newTerminal(), left: *f.count, escape: isTerminal(os.Stdout)}
 	if f.untilEnd {
-		if p.end, err = kafka.FindEnd(ctx, admin, topic, f.group, starts); err != nil || p.end.Reached() {
+		if p.end, err = kafka.FindEnd(ctx, admin, topic, f.group, starts); err != nil || p.done() {
 			return err
 		}
 	}
-	if p.client, err = f.brokers.Connect(ctx, append(f.options(name, starts), kgo.WithHooks(&outages{out: p.out}))...); err != nil {
+	if p.client, err = f.brokers.Connect(ctx, append(p.options(name, starts), kgo.WithHooks(&outages{out: p.out}))...); err != nil {
 		return err
 	}
 	defer p.client.CloseAllowingRebalance()
 	signal.Ignore(syscall.SIGPIPE) // so that it can still commit and leave
 	reading, stop := untilInterrupt(ctx)
 	defer stop()
+	if f.group == "" && *f.partition < 0 && !f.untilEnd {
+		go kafka.FollowGrowth(reading, admin, p.client, topic)
+	}
 	if err = p.run(reading); errors.Is(err, syscall.EPIPE) {
 		err = nil // its reader, such as head, has seen enough
 	}
@@ -79,9 +83,10 @@ func (f consumeFlags) consume(ctx context.Context, admin *kgo.Client, name strin
 	return cmp.Or(err, kafka.Refusal("committing for group", f.group, p.commit(ctx), ""))
 }
 
-func (f consumeFlags) options(topic string, starts kafka.Offsets) []kgo.Opt {
-	if f.group != "" {
-		return append(kafka.Joining(f.group, map[string]kafka.Offsets{topic: starts}), kgo.AutoCommitMarks(), kgo.AutoCommitInterval(time.Second))
+func (p *recordPrinter) options(topic string, starts kafka.Offsets) []kgo.Opt {
+	if p.group != "" {
+		joining := kafka.Joining(p.group, map[string]kafka.Offsets{topic: starts}, func() { p.settled.Store(true) })
+		return append(joining, kgo.AutoCommitMarks(), kgo.AutoCommitInterval(time.Second))
 	}
 	partitions := map[int32]kgo.Offset{}
 	for partition, offset := range starts {
@@ -99,11 +104,19 @@ type recordPrinter struct {
 	left   int64      // negative without --count
 	escape bool
 	text   []byte
+
+	settled atomic.Bool // see kafka.Joining
+}
+
+// done reports whether --until-end is met. A member with nothing to read still
+// commits where it starts, for the next run.
+func (p *recordPrinter) done() bool {
+	return p.end != nil && p.end.Reached() && (p.group == "" || p.settled.Load())
 }
 
 func (p *recordPrinter) run(ctx context.Context) error {
 	const quiet = 250 * time.Millisecond
-	for heard := time.Now(); p.left != 0 && ctx.Err() == nil && (p.end == nil || !p.end.Reached()); {
+	for heard := time.Now(); p.left != 0 && ctx.Err() == nil && !p.done(); {
 		poll, cancel := context.WithTimeout(ctx, quiet)
 		fetches := p.client.PollRecords(poll, 1000)
 		cancel()

@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/internal/kafka"
+	"github.com/weir/weir/internal/tap"
 )
 
 type produceFlags struct {
@@ -75,10 +76,10 @@ func (f produceFlags) produce(ctx context.Context, admin *kgo.Client, name strin
 	if err != nil {
 		return err
 	}
-	out, limit := newTerminal(), kafka.BatchLimit(ctx, admin, name)
+	out, rules := newTerminal(), kafka.FindRules(ctx, admin, name)
 	options := []kgo.Opt{
-		kgo.DefaultProduceTopic(name), kgo.ProducerBatchMaxBytes(limit), kgo.ProducerBatchCompression(f.compression),
-		kgo.MaxBufferedBytes(max(32<<20, int(limit))), kgo.WithHooks(&outages{out: out}),
+		kgo.DefaultProduceTopic(name), kgo.ProducerBatchMaxBytes(rules.BatchLimit), kgo.ProducerBatchCompression(f.compression),
+		kgo.MaxBufferedBytes(max(32<<20, int(rules.BatchLimit))), kgo.WithHooks(&outages{out: out}),
 		kgo.RecordDeliveryTimeout(brokerPatience), kgo.AllowIdempotentProduceCancellation(),
 	}
 	if *f.partition >= 0 {
@@ -96,7 +97,7 @@ func (f produceFlags) produce(ctx context.Context, admin *kgo.Client, name strin
 	defer stopReading()
 	var sent, acknowledged atomic.Int64
 	var refused atomic.Pointer[error]
-	err = eachLine(reading, int(limit)-kafka.BatchOverhead, func(n int, line []byte) error {
+	err = eachLine(reading, rules.Room(), func(n int, line []byte) error {
 		if f.keyField != "" && len(bytes.TrimSpace(line)) == 0 {
 			return nil
 		}
@@ -107,8 +108,13 @@ func (f produceFlags) produce(ctx context.Context, admin *kgo.Client, name strin
 				return err
 			}
 		}
-		if refused.Load() != nil {
+		switch size := kafka.Size(r); {
+		case refused.Load() != nil:
 			return errEnough
+		case rules.NeedsKey && r.Key == nil:
+			return fmt.Errorf("the record has no key, and topic %q is compacted; give --key, or a --key-field that is not null", name)
+		case size > rules.Room():
+			return fmt.Errorf("with its key and headers the record has %d bytes, and %d fit; raise the topic's max.message.bytes", size, rules.Room())
 		}
 		sent.Add(1)
 		client.Produce(ctx, r, func(_ *kgo.Record, err error) {
@@ -131,22 +137,18 @@ func (f produceFlags) produce(ctx context.Context, admin *kgo.Client, name strin
 var errEnough = errors.New("stopped reading")
 
 // eachLine calls use with each line of standard input, without its line ending,
-// until the input ends or ctx is done. A line is only valid during the call.
+// until the input ends, or ctx is done and all that was read is used. A line is
+// only valid during the call.
 func eachLine(ctx context.Context, longest int, use func(n int, line []byte) error) error {
-	// A read of standard input cannot be interrupted, but one of a pipe can. The
-	// copying goroutine ends with the process.
-	pipe, copied := io.Pipe()
-	go func() {
-		_, err := io.Copy(copied, os.Stdin)
-		copied.CloseWithError(err)
-	}()
-	defer context.AfterFunc(ctx, func() { copied.CloseWithError(errEnough) })()
-	lines := bufio.NewReaderSize(pipe, longest+len("\r\n"))
+	lines := bufio.NewReaderSize(tap.New(os.Stdin, ctx.Done()), longest+len("\r\n"))
 	for n := 1; ; n++ {
 		line, err := lines.ReadSlice('\n')
+		ended := errors.Is(err, io.EOF) || errors.Is(err, tap.ErrDrained)
 		switch {
-		case errors.Is(err, errEnough), errors.Is(err, io.EOF) && len(line) == 0:
+		case ended && len(line) == 0:
 			return nil
+		case ended && ctx.Err() != nil: // the same signal may have cut off the pipe's writer
+			err = fmt.Errorf("stopped before the end of this line came; %s of it went unwritten", counted(int64(len(line)), "byte"))
 		case errors.Is(err, bufio.ErrBufferFull):
 			err = fmt.Errorf("the line is longer than %d bytes; raise the topic's max.message.bytes", longest)
 		case n == 1 && (bytes.HasPrefix(line, []byte("\xff\xfe")) || bytes.HasPrefix(line, []byte("\xfe\xff"))):

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -109,11 +110,22 @@ func (c Connection) Connect(ctx context.Context, more ...kgo.Opt) (*kgo.Client, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout*time.Duration(len(c.Brokers)))
 	defer cancel()
-	if err := client.Ping(ctx); err != nil {
+	if err := ping(ctx, client); err != nil {
 		client.Close()
 		return nil, c.explain(err)
 	}
 	return client, nil
+}
+
+// ping waits for a broker that is still starting, and so refuses connections.
+func ping(ctx context.Context, client *kgo.Client) error {
+	const pause = 50 * time.Millisecond
+	// The last try comes early enough to fail for its own reason, and not for the time.
+	for last := time.Now().Add(connectTimeout - 5*pause); ; time.Sleep(pause) {
+		if err := client.Ping(ctx); !errors.Is(err, syscall.ECONNREFUSED) || time.Now().After(last) {
+			return err
+		}
+	}
 }
 
 func (c Connection) explain(err error) error {

@@ -73,7 +73,7 @@ func (e *End) Probe(ctx context.Context) error {
 		return Refusal("topic", topic.Name, kerr.UnknownTopicID, "it was deleted and made again")
 	}
 	for partition, offset := range e.next {
-		records, next, err := Read(ctx, e.client, topic, partition, offset, 0)
+		records, next, err := Read(ctx, e.client, topic, partition, offset, 1, 0)
 		if errors.Is(err, kerr.OffsetOutOfRange) {
 			var starts Offsets
 			starts, err = Earliest.Resolve(ctx, e.client, topic.Name)

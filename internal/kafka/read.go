@@ -19,40 +19,35 @@ func Consuming() []kgo.Opt {
 	return []kgo.Opt{
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
 		kgo.FetchMaxBytes(4 * fetchBytes), kgo.FetchMaxWait(500 * time.Millisecond),
+		kgo.MetadataMaxAge(10 * time.Second), // to see a topic grow
 	}
 }
 
-// Joining returns the settings of a member of a group that reads the topics in
-// starts, from those offsets wherever the group has committed none. They are fixed
-// ahead, so that "latest" does not move on while the member joins or rebalances.
-func Joining(group string, starts map[string]Offsets) []kgo.Opt {
-	var topics []string
-	for topic := range starts {
-		topics = append(topics, topic)
+// FollowGrowth gives a consumer without a group each partition that is added to a
+// topic, from its start, until ctx is done.
+func FollowGrowth(ctx context.Context, admin, consumer *kgo.Client, topic Topic) {
+	for tick := time.Tick(2 * time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		now, _ := FindTopic(ctx, admin, topic.Name) // the consumer reports what is wrong
+		for ; now.ID == topic.ID && topic.Partitions < now.Partitions; topic.Partitions++ {
+			consumer.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic.Name: {topic.Partitions: kgo.NewOffset().AtStart()}})
+		}
 	}
-	return append(Consuming(),
-		kgo.ConsumerGroup(group), kgo.ConsumeTopics(topics...), kgo.BlockRebalanceOnPoll(),
-		kgo.HeartbeatInterval(500*time.Millisecond), kgo.SessionTimeout(10*time.Second),
-		kgo.MetadataMaxAge(10*time.Second), // to see a topic grow
-		kgo.AdjustFetchOffsetsFn(func(_ context.Context, fetched map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
-			for topic, partitions := range fetched {
-				for partition, offset := range partitions {
-					if start, ok := starts[topic][partition]; ok && offset.EpochOffset().Offset < 0 {
-						partitions[partition] = kgo.NewOffset().At(start)
-					}
-				}
-			}
-			return fetched, nil
-		}))
 }
 
 // Read returns the next committed records of a partition, and the offset to go on
 // from. It returns none only if it got to the end and waited there. Unlike a
 // consumer, it can thus tell the end from a gap left by compaction or an abort.
 //
+// It decompresses no further batch once it has enough records, or 4 MiB of them.
+//
 // A broker answers a connection's fetches in order, so reads that wait need a
 // client each.
-func Read(ctx context.Context, client *kgo.Client, topic Topic, partition int32, offset int64, wait time.Duration) ([]*kgo.Record, int64, error) {
+func Read(ctx context.Context, client *kgo.Client, topic Topic, partition int32, offset int64, enough int, wait time.Duration) ([]*kgo.Record, int64, error) {
 	until := time.Now().Add(wait)
 	for {
 		answer, err := fetch(ctx, client, topic, partition, offset, max(time.Until(until), 0))
@@ -60,8 +55,13 @@ func Read(ctx context.Context, client *kgo.Client, topic Topic, partition int32,
 			return nil, offset, fmt.Errorf("topic %q, partition %d: %w", topic.Name, partition, err)
 		}
 		how := kgo.ProcessFetchPartitionOpts{Topic: topic.Name, Partition: partition, Offset: offset, IsolationLevel: kgo.ReadCommitted()}
-		got, next := kgo.ProcessFetchPartition(how, answer, decompressor, nil)
-		if got.Err != nil {
+		allowed, records := &ration{most: 4 * fetchBytes}, 0
+		got, next := kgo.ProcessFetchPartition(how, answer, allowed, func(batch kgo.FetchBatchMetrics) {
+			if records += batch.NumRecords; records >= enough {
+				allowed.used.Store(allowed.most)
+			}
+		})
+		if got.Err != nil && !errors.Is(got.Err, ErrRationed) {
 			return nil, offset, fmt.Errorf("topic %q, partition %d, offset %d: %w", topic.Name, partition, offset, got.Err)
 		}
 		if len(got.Records) > 0 || next == offset && !time.Now().Before(until) {
@@ -70,8 +70,6 @@ func Read(ctx context.Context, client *kgo.Client, topic Topic, partition int32,
 		offset = next
 	}
 }
-
-var decompressor = kgo.DefaultDecompressor()
 
 func fetch(ctx context.Context, client *kgo.Client, topic Topic, partition int32, offset int64, wait time.Duration) (*kmsg.FetchResponseTopicPartition, error) {
 	leader := topic.Placement[partition].Leader

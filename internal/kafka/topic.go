@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -131,18 +132,43 @@ func Configs(ctx context.Context, client *kgo.Client, topic string) ([]kadm.Conf
 	return answer.Configs, Refusal("topic", topic, cmp.Or(err, answer.Err), answer.ErrMessage)
 }
 
-// BatchOverhead is the most that a batch adds to the key and value of its only record.
-const BatchOverhead = 100
+// Rules are what a topic asks of a record. A broker refuses a whole batch for one
+// record that breaks them, so a producer checks first.
+type Rules struct {
+	BatchLimit int32 // the size of the largest batch to send
+	NeedsKey   bool  // the topic is compacted
+}
 
-// BatchLimit returns the size of the largest batch to send to a topic. Those who
-// may not read its max.message.bytes get Kafka's default.
-func BatchLimit(ctx context.Context, client *kgo.Client, topic string) int32 {
+// FindRules returns a topic's rules. Those who may not read its settings get Kafka's defaults.
+func FindRules(ctx context.Context, client *kgo.Client, topic string) Rules {
 	const least, usual, most = 512, 1<<20 + 12, 64 << 20
+	rules := Rules{BatchLimit: usual}
 	configs, _ := Configs(ctx, client, topic)
 	for _, config := range configs {
-		if n, err := strconv.ParseInt(config.MaybeValue(), 10, 32); config.Key == "max.message.bytes" && err == nil {
-			return int32(min(max(n, least), most))
+		switch config.Key {
+		case "max.message.bytes":
+			if n, err := strconv.ParseInt(config.MaybeValue(), 10, 32); err == nil {
+				rules.BatchLimit = int32(min(max(n, least), most))
+			}
+		case "cleanup.policy":
+			rules.NeedsKey = strings.Contains(config.MaybeValue(), "compact")
 		}
 	}
-	return usual
+	return rules
+}
+
+// Room returns the largest Size of a record that fits in a batch of its own.
+func (r Rules) Room() int {
+	const batchOverhead = 100
+	return int(r.BatchLimit) - batchOverhead
+}
+
+// Size counts a record's key, value and headers.
+func Size(r *kgo.Record) int {
+	const headerOverhead = 10 // two lengths
+	size := len(r.Key) + len(r.Value)
+	for _, header := range r.Headers {
+		size += len(header.Key) + len(header.Value) + headerOverhead
+	}
+	return size
 }

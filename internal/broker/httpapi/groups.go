@@ -3,12 +3,15 @@ package httpapi
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"math"
 	"net/http"
 	"strconv"
 	"sync"
 	"time"
 	"unicode/utf8"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir/weir/internal/kafka"
 )
@@ -56,6 +59,16 @@ func (ms *members) remove(m *member) bool {
 		ms.present.Done()
 	}
 	return there
+}
+
+// removeIfStranded takes the error of a member's request. A client never gets over
+// the deletion of its topic, and would hold the partitions of a new one of that name.
+func (ms *members) removeIfStranded(m *member, err error) error {
+	if !errors.Is(err, kerr.UnknownTopicID) && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return err
+	}
+	ms.remove(m)
+	return refuse(errNoMember.Status, errNoMember.Code, "this member was removed, because one of its topics was deleted; join again")
 }
 
 // find ends the reading of a request's parameters.
@@ -152,7 +165,7 @@ func (s *Server) poll(ctx context.Context, r *request) (answer, error) {
 		}
 		body = kafka.AppendJSON(body, record)
 	}
-	return answer{http.StatusOK, "application/json", append(body, "]}\n"...)}, err
+	return answer{http.StatusOK, "application/json", append(body, "]}\n"...)}, s.members.removeIfStranded(m, err)
 }
 
 func (s *Server) commit(ctx context.Context, r *request) (answer, error) {
@@ -162,7 +175,7 @@ func (s *Server) commit(ctx context.Context, r *request) (answer, error) {
 	}
 	m, err := s.members.find(r)
 	if err == nil {
-		err = m.commit(ctx, cursor)
+		err = s.members.removeIfStranded(m, m.commit(ctx, cursor))
 	}
 	return jsonAnswer(struct{}{}), err
 }

@@ -69,7 +69,7 @@ func lostAnswer(a api) {
 	c := a.join("")
 	c.takes("1")
 	a.expect(200, `"value":2`, "POST", c.at("poll")+"&limit=1", "") // this answer never arrives
-	a.hasCommitted("map[]")
+	a.hasCommitted("map[0:0]")
 	c.commit(200)
 	a.hasCommitted("map[0:1]")
 	c.takes("2")
@@ -90,8 +90,27 @@ func lostAnswer(a api) {
 func joinAtLatest(a api) {
 	a.expect(200, "", "POST", a.records, "1")
 	c := a.join("&from=latest")
+	a.hasCommitted("map[0:1]")
 	a.expect(200, "", "POST", a.records, "2")
 	c.takes("2")
+	a.expect(200, "", "POST", c.path("leave"), "")
+	a.join("&from=latest").takes("2")
+}
+
+func remadeTopic(a api) {
+	a.expect(200, "", "POST", a.records, "1")
+	c := a.join("")
+	c.takes("1")
+	_, err := a.admin.DeleteTopic(a.Context(), a.name)
+	must(a.T, err)
+	a.await("deletion", func() bool { return a.partitions() == 0 })
+	a.create(1, nil)
+	a.expect(200, "", "POST", a.records, "2")
+	a.expect(404, "unknown_member", "POST", c.at("poll")+"&wait=1m", "")
+	if g := a.group(); len(g.Members) != 0 {
+		a.Errorf("%+v", g)
+	}
+	a.join("").takes("2")
 }
 
 func rebalance(a api) {
@@ -109,12 +128,12 @@ func rebalance(a api) {
 	}
 	a.expect(409, "partitions_lost", "POST", first.at("commit"), "")
 	first.commit(409)
-	a.hasCommitted("map[]")
+	a.hasCommitted("map[0:0 1:0]")
 	if again := first.poll("&wait=0s"); len(again) != 0 {
 		a.Errorf("got %v again", again)
 	}
 	first.commit(200)
-	a.hasCommitted(fmt.Sprintf("map[%d:1]", 1-moved[0].Partition))
+	a.hasCommitted(fmt.Sprintf("map[0:%d 1:%d]", moved[0].Partition, 1-moved[0].Partition))
 	second.commit(200)
 	a.hasCommitted("map[0:1 1:1]")
 }
@@ -127,7 +146,7 @@ func eviction(a api) {
 	c.poll("&wait=0s")
 	a.await("the eviction", func() bool { return len(a.group().Members) == 0 })
 	c.commit(404)
-	a.hasCommitted("map[]")
+	a.hasCommitted("map[0:0]")
 }
 
 func closing(a api) {

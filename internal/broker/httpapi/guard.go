@@ -25,7 +25,7 @@ func Guard(token string, next http.Handler, hosts ...string) http.Handler {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			refuse(http.StatusUnauthorized, "unauthorized", "send the server's token in the header Authorization: Bearer TOKEN").answer().write(w)
 		case token == "" && !ownHost(r.Host, hosts):
-			refuse(http.StatusForbidden, "forbidden", "a server without a token does not answer for host %.100q; use its address, or give it a token", r.Host).answer().write(w)
+			refuse(http.StatusForbidden, "forbidden", "a server without a token does not answer for host %.100q; use its address, or start it with that host in --advertise, or with a token", r.Host).answer().write(w)
 		case token == "" && !ownOrigin(r):
 			refuse(http.StatusForbidden, "forbidden", "a server without a token does not answer web pages from elsewhere").answer().write(w)
 		default:

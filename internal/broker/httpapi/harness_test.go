@@ -159,6 +159,7 @@ func suite(t *testing.T, addr string) {
 		"post-and-read": postAndRead, "refusals": refusals, "keys": keysLandWhereJavaPutsThem, "concurrent-posts": concurrentPosts,
 		"changed-topic": changedTopic, "transactions": transactions, "waiting-reads": waitingReads,
 		"lost-answer": lostAnswer, "latest": joinAtLatest, "rebalance": rebalance, "eviction": eviction, "close": closing,
+		"remade-topic": remadeTopic, "keyless": keylessPosts, "compressed": wellCompressed,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -1,15 +1,13 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/internal/kafka"
 )
@@ -45,10 +43,10 @@ func (s *Server) newMember(id, group string, timeout time.Duration, starts map[s
 		m.delivery.lose(lost)
 	}
 	var err error
-	m.client, err = s.newClient(append(kafka.Joining(group, starts),
+	m.client, err = s.newClient(slices.Concat(kafka.Joining(group, starts, func() { m.tell(nil) }), kafka.Rationing(mostUnpackedBytes), []kgo.Opt{
 		kgo.WithContext(ctx), kgo.DisableAutoCommit(), kgo.WithHooks(m),
 		kgo.OnPartitionsRevoked(lose), kgo.OnPartitionsLost(lose),
-		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { m.tell(nil) }))...)
+	})...)
 	if err != nil {
 		abandon()
 		return nil, err
@@ -116,7 +114,7 @@ func (m *member) poll(ctx context.Context, cursor int64, limit int, wait time.Du
 func (m *member) fatal(fetches kgo.Fetches) error {
 	for _, e := range fetches.Errors() {
 		switch {
-		case errors.Is(e.Err, context.DeadlineExceeded), errors.Is(e.Err, context.Canceled), kafka.Passing(e.Err):
+		case errors.Is(e.Err, context.DeadlineExceeded), errors.Is(e.Err, context.Canceled), errors.Is(e.Err, kafka.ErrRationed), kafka.Passing(e.Err):
 		case errors.Is(e.Err, kgo.ErrClientClosed):
 			return errNoMember
 		case e.Topic == "":
@@ -134,18 +132,7 @@ func (m *member) commit(ctx context.Context, cursor int64) error {
 	return m.delivery.commit(cursor, func(offsets map[string]map[int32]kgo.EpochOffset) error {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		var failure error
-		m.client.CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, answer *kmsg.OffsetCommitResponse, err error) {
-			if failure = err; err != nil {
-				return
-			}
-			for _, topic := range answer.Topics {
-				for _, partition := range topic.Partitions {
-					failure = cmp.Or(failure, kerr.ErrorForCode(partition.ErrorCode))
-				}
-			}
-		})
-		return kafka.Refusal("group", m.group, failure, "")
+		return kafka.Refusal("group", m.group, kafka.Commit(ctx, m.client, offsets), "")
 	})
 }
 

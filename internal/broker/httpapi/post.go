@@ -67,13 +67,16 @@ func anyPartition(topic kafka.Topic) int64 {
 
 // write returns the records' offsets, which other posts' records may come between.
 func (s *Server) write(ctx context.Context, topic kafka.Topic, records []*kgo.Record) ([]*int64, error) {
-	producer, limit, err := s.producerFor(ctx, topic)
+	producer, rules, err := s.producerFor(ctx, topic)
 	if err != nil {
 		return nil, err
 	}
 	defer producer.users.Done()
 	for i, r := range records {
-		if size, most := len(r.Key)+len(r.Value), int(limit)-kafka.BatchOverhead; size > most {
+		if rules.NeedsKey && r.Key == nil {
+			return nil, badRequest("topic %q is compacted, so its records need a key; give one with ?key=; nothing was written", topic.Name)
+		}
+		if size, most := kafka.Size(r), rules.Room(); size > most {
 			return nil, tooLarge("record %d has %d bytes, and the topic's max.message.bytes allows %d; nothing was written", i+1, size, most)
 		}
 	}

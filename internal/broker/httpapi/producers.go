@@ -28,8 +28,9 @@ type producer struct {
 }
 
 type topicShape struct {
-	id                [16]byte
-	partitions, limit int32
+	id         [16]byte
+	partitions int32
+	rules      kafka.Rules
 }
 
 type knownTopic struct {
@@ -46,18 +47,18 @@ func (p *producer) known(name string) (topic knownTopic, ok bool) {
 	return topic, ok
 }
 
-// producerFor also returns the topic's batch limit. The caller is one of its users.
-func (s *Server) producerFor(ctx context.Context, topic kafka.Topic) (*producer, int32, error) {
-	const trusted = time.Second // how long a limit is, once it is read
+// producerFor also returns the topic's rules. The caller is one of its users.
+func (s *Server) producerFor(ctx context.Context, topic kafka.Topic) (*producer, kafka.Rules, error) {
+	const trusted = time.Second // how long rules are, once they are read
 	ps := &s.producers
 	ps.mu.Lock()
 	now, _ := ps.current.known(topic.Name)
 	ps.mu.Unlock()
 	if now.id != topic.ID || now.partitions != topic.Partitions || time.Since(now.checked) > trusted {
-		now = knownTopic{topicShape{topic.ID, topic.Partitions, kafka.BatchLimit(ctx, s.admin, topic.Name)}, time.Now()}
+		now = knownTopic{topicShape{topic.ID, topic.Partitions, kafka.FindRules(ctx, s.admin, topic.Name)}, time.Now()}
 	}
 	if err := ctx.Err(); err != nil {
-		return nil, 0, err
+		return nil, kafka.Rules{}, err
 	}
 
 	ps.mu.Lock()
@@ -73,16 +74,16 @@ func (s *Server) producerFor(ctx context.Context, topic kafka.Topic) (*producer,
 			kgo.RecordDeliveryTimeout(patience), kgo.AllowIdempotentProduceCancellation(),
 			kgo.ProducerBatchMaxBytesFn(func(name string) int32 {
 				topic, _ := p.known(name)
-				return max(topic.limit, 512) // the client tries it with no name
+				return max(topic.rules.BatchLimit, 512) // the client tries it with no name
 			}))
 		if err != nil {
-			return nil, 0, err
+			return nil, kafka.Rules{}, err
 		}
 		ps.current = p
 	}
 	ps.current.topics.Store(topic.Name, now)
 	ps.current.users.Add(1)
-	return ps.current, now.limit, nil
+	return ps.current, now.rules, nil
 }
 
 func (ps *producers) retire() {

@@ -51,7 +51,7 @@ func (s *Server) read(ctx context.Context, r *request) (answer, error) {
 
 	var body []byte
 	for n := int64(0); n < limit && len(body) < mostAnswerBytes; wait = 0 {
-		records, next, err := kafka.Read(ctx, client, topic, int32(partition), offset, wait)
+		records, next, err := kafka.Read(ctx, client, topic, int32(partition), offset, int(limit-n), wait)
 		if err != nil && n == 0 {
 			return answer{}, explainRead(ctx, client, topic.Name, int32(partition), offset, err)
 		}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/internal/kafka"
 )
 
 func postAndRead(a api) {
@@ -18,6 +20,9 @@ func postAndRead(a api) {
 	a.reads("?offset=latest", "", "4")
 	a.reads("?offset=4&wait=10ms", "", "4")
 	a.reads("?offset=2001-01-01&limit=1", `{"n":12345678901234567890.0}`, "1")
+	for _, at := range []string{"2999-03-01T12:00:00+01:00", "2999-03-01T12:00:00.5%2B01:00", "2999-03-01+12:00+01:00", "2999-03-01+12:00"} {
+		a.reads("?offset="+at, "", "4")
+	}
 	a.expect(200, `"key":"a&b"`, "GET", a.records+"?limit=1", "")
 	a.expect(200, `"key":""`, "GET", a.records+"?offset=1", "")
 	a.expect(416, "starts at 0 and ends at 4", "GET", a.records+"?offset=5", "")
@@ -137,4 +142,56 @@ func waitingReads(a api) {
 		}
 	}
 	a.reads("", "7", "1")
+}
+
+func keylessPosts(a api) {
+	a.create(1, map[string]*string{"cleanup.policy": new("compact,delete")})
+	var posts sync.WaitGroup
+	for i := range 100 {
+		posts.Go(func() {
+			query, status, saying := "?key=", 200, "offsets"
+			if i%4 == 0 {
+				query, status, saying = "", 400, "?key="
+			}
+			if r := a.try("POST", a.records+query, "1"); r.status != status || !strings.Contains(r.body, saying) {
+				a.Errorf("%q: %d %s", query, r.status, r.body)
+			}
+		})
+	}
+	posts.Wait()
+}
+
+// One fetch holds all of these batches, each of which grows to nearly 1 MB.
+func wellCompressed(a api) {
+	const each = 24
+	a.create(2, nil)
+	producer := a.connect(kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
+	value := []byte(strings.Repeat("x", 900_000))
+	for i := range int32(2 * each) {
+		must(a.T, producer.ProduceSync(a.Context(), &kgo.Record{Topic: a.name, Partition: i % 2, Value: value}).FirstErr())
+	}
+	topic, err := kafka.FindTopic(a.Context(), a.client, a.name)
+	must(a.T, err)
+	for enough, want := range map[int]int{1: 1, 2: 2, 100: 5} {
+		if records, next, err := kafka.Read(a.Context(), a.client, topic, 0, 3, enough, 0); len(records) != want || next != int64(3+want) || err != nil {
+			a.Errorf("for %d records it unpacked %d, up to %d: %v", enough, len(records), next, err)
+		}
+	}
+	rationed := a.connect(append(kafka.Rationing(2<<20), kgo.ConsumeTopics(a.name))...)
+	if n := rationed.PollFetches(a.Context()).NumRecords(); n != 3 {
+		a.Errorf("a consumer unpacked %d records at once", n)
+	}
+	c := a.join("")
+	for next := [2]int64{}; next != [2]int64{each, each}; {
+		rows := c.poll("&wait=1m")
+		if len(rows) == 0 {
+			a.Fatalf("nothing came after %v", next)
+		}
+		for _, r := range rows {
+			if r.Offset != next[r.Partition] {
+				a.Fatalf("after %v came offset %d of partition %d", next, r.Offset, r.Partition)
+			}
+			next[r.Partition]++
+		}
+	}
 }

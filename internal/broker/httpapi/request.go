@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -84,9 +85,12 @@ func (r *request) duration(name string, usual, least, most time.Duration) time.D
 	return d
 }
 
+// spacedZone finds a time zone whose + was not escaped, and so came as a space.
+var spacedZone = regexp.MustCompile(`(:[\d.]+) (\d\d:\d\d)$`)
+
 func (r *request) position(name string) kafka.Position {
 	text, _ := r.text(name)
-	position, err := kafka.ParsePosition(cmp.Or(text, "earliest"), time.Now())
+	position, err := kafka.ParsePosition(cmp.Or(spacedZone.ReplaceAllString(text, "$1+$2"), "earliest"), time.Now())
 	if err != nil {
 		r.mistake("%s: %v", name, err)
 	}

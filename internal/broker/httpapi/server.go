@@ -30,6 +30,8 @@ const (
 	mostTopics      = 100 // of a member
 	mostGroupName   = 255
 
+	mostUnpackedBytes = 16 << 20 // of a member's fetch; the batch that passes it is the last
+
 	patience = 30 * time.Second // for the broker, and for a client that sends or takes a body
 )
 

@@ -37,6 +37,9 @@ func TestGuard(t *testing.T) {
 		r, w := httptest.NewRequest("POST", "/", nil), httptest.NewRecorder()
 		r.Host, r.Header = c.host, http.Header{"Origin": {c.origin}, "Authorization": {c.authorization}}
 		Guard(c.token, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(204) }), "weir").ServeHTTP(w, r)
+		if strings.HasSuffix(c.host, ".1.example") && !strings.Contains(w.Body.String(), "--advertise") {
+			t.Errorf("no remedy in %s", w.Body)
+		}
 		if w.Code != c.want || strings.Contains(w.Body.String(), "s3cre") {
 			t.Errorf("%+v: %d %s", c, w.Code, w.Body)
 		}
