@@ -52,7 +52,7 @@ func withTopic(ctx context.Context, s *server, partitions int32, fsync bool, use
 		return err
 	}
 	_, err = admin.DeleteTopic(ctx, topic)
-	time.Sleep(500 * time.Millisecond) // Kafka deletes in the background
+	time.Sleep(600 * time.Millisecond) // Kafka deletes in the background
 	syscall.Sync()
 	return err
 }

@@ -18,7 +18,7 @@ var (
 	heap   = flag.String("heap", "256m", `Kafka's heap, or "" to leave Kafka out`)
 	rounds = flag.Int("rounds", 5, "how many runs of each workload")
 	length = flag.Duration("length", 3*time.Second, "how long each run writes")
-	warmUp = flag.Int("warm-up", 2, "how many rounds come before those that count")
+	warmUp = flag.Int("warm-up", 4, "how many rounds come before those that count")
 	idle   = flag.Bool("idle", true, "also measure 2,000 idle partitions")
 )
 

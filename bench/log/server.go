@@ -57,7 +57,8 @@ func startKafka(w measure.Workspace, heap string) (*server, error) {
 	kafka, err := servers.StartKafka(servers.KafkaConfig{Dir: dir, Heap: heap, Properties: []string{
 		"socket.send.buffer.bytes=-1", "socket.receive.buffer.bytes=-1", // the kernel sizes them, as it does Weir's
 		"log.cleaner.dedupe.buffer.size=4194304", // the default would fill a small heap
-		"log.segment.delete.delay.ms=0", "log.initial.task.delay.ms=0",
+		// A run's data must be gone before the next. At 0, Kafka's deleter would spin.
+		"log.segment.delete.delay.ms=250", "log.initial.task.delay.ms=0",
 	}})
 	if err != nil {
 		return nil, err
