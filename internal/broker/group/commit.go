@@ -66,16 +66,15 @@ func (c *Coordinator) OffsetCommit(ctx context.Context, req *kmsg.OffsetCommitRe
 	}
 	resp := &kmsg.OffsetCommitResponse{Version: req.Version}
 	for _, topic := range req.Topics {
-		name := topic.Topic
 		answers := make([]kmsg.OffsetCommitResponseTopicPartition, len(topic.Partitions))
 		for i, p := range topic.Partitions {
 			if req.Version < 6 {
 				p.LeaderEpoch = -1
 			}
 			answers[i].Partition = p.Partition
-			c.add(cm, name, p.Partition, offset{at: p.Offset, leaderEpoch: p.LeaderEpoch}, p.Metadata, &answers[i].ErrorCode)
+			c.add(cm, topic.Topic, p.Partition, offset{at: p.Offset, leaderEpoch: p.LeaderEpoch}, p.Metadata, &answers[i].ErrorCode)
 		}
-		resp.Topics = append(resp.Topics, kmsg.OffsetCommitResponseTopic{Topic: name, Partitions: answers})
+		resp.Topics = append(resp.Topics, kmsg.OffsetCommitResponseTopic{Topic: topic.Topic, Partitions: answers})
 	}
 	switch {
 	case len(cm.codes) == 0:
@@ -102,16 +101,15 @@ func (c *Coordinator) TxnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCo
 	}
 	resp := &kmsg.TxnOffsetCommitResponse{Version: req.Version}
 	for _, topic := range req.Topics {
-		name := topic.Topic
 		answers := make([]kmsg.TxnOffsetCommitResponseTopicPartition, len(topic.Partitions))
 		for i, p := range topic.Partitions {
 			if req.Version < 2 {
 				p.LeaderEpoch = -1
 			}
 			answers[i].Partition = p.Partition
-			c.add(cm, name, p.Partition, offset{at: p.Offset, leaderEpoch: p.LeaderEpoch}, p.Metadata, &answers[i].ErrorCode)
+			c.add(cm, topic.Topic, p.Partition, offset{at: p.Offset, leaderEpoch: p.LeaderEpoch}, p.Metadata, &answers[i].ErrorCode)
 		}
-		resp.Topics = append(resp.Topics, kmsg.TxnOffsetCommitResponseTopic{Topic: name, Partitions: answers})
+		resp.Topics = append(resp.Topics, kmsg.TxnOffsetCommitResponseTopic{Topic: topic.Topic, Partitions: answers})
 	}
 	if len(cm.codes) == 0 {
 		return resp

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir/weir/internal/broker/batch"
@@ -78,9 +77,6 @@ func (m *machine) save(g *group, then func(error)) {
 	}
 	m.write(g, batch.NoProducer, []batch.Record{m.groupRecord(g, v.AppendTo(nil))}, func(err error) {
 		g.stored = g.stored || err == nil
-		if errors.Is(err, kerr.MessageTooLarge) {
-			err = kerr.UnknownServerError // what Kafka gives a member
-		}
 		then(err)
 	})
 }

@@ -76,8 +76,6 @@ func Refusal(err error) error {
 		return nil
 	case errors.Is(err, kerr.NotLeaderForPartition):
 		return kerr.NotCoordinator
-	case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
-		return kerr.MessageTooLarge
 	}
 	return kerr.CoordinatorNotAvailable
 }
