@@ -16,9 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"runtime"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -30,13 +28,15 @@ import (
 // Pipeline is a graph of sources, steps and sinks, and the settings for running
 // it. A zero setting means its default. Change neither while it runs.
 type Pipeline struct {
-	// State is where progress is kept. The default is the directory .weir/NAME in
-	// Dir or, for a pipeline that only prints, nowhere.
+	// State is where progress is kept. By default that is nowhere for a pipeline
+	// that only prints, the consumer group for one that reads Kafka and delivers at
+	// least once, and otherwise Dir.
 	State State
-	// Dir is where the default state directory goes.
+	// Dir is the default state directory: by default .weir/NAME.
 	Dir string
 	// Delivery is the guarantee that all sinks must give, or else the pipeline is
-	// refused. By default each gives the best that it can.
+	// refused. By default files and objects are written exactly once where the
+	// sources allow it, and other sinks at least once.
 	Delivery Delivery
 	// SkipBadRecords makes a pipeline without [DeadLetters] count bad records and
 	// go on. By default the first one stops the run.
@@ -86,7 +86,8 @@ const (
 	DefaultDrainTimeout = 25 * time.Second
 )
 
-// New returns an empty pipeline. The name is that of its default state directory.
+// New returns an empty pipeline. The name is that of its default state directory
+// and consumer group.
 func New(name string) *Pipeline {
 	return &Pipeline{name: name, names: map[scopedName]bool{}, unnamed: map[string][]*engine.Step{}}
 }
@@ -111,6 +112,11 @@ func (p *Pipeline) run(ctx context.Context, letters connector.Source[connector.D
 	if err != nil {
 		return err
 	}
+	if plan.Shared && p.Fresh {
+		return errors.New("progress is kept in the consumer group, which other processes may share, so --fresh does not forget it; " +
+			"stop them all and use weir reset")
+	}
+	state := p.state(plan)
 	run := engine.NewRun(&p.graph, engine.Config{
 		Workers:            cmp.Or(p.Workers, runtime.GOMAXPROCS(0)),
 		Memory:             cmp.Or(p.Memory, DefaultMemory),
@@ -124,9 +130,11 @@ func (p *Pipeline) run(ctx context.Context, letters connector.Source[connector.D
 		UntilEnd:           p.UntilEnd,
 		Revision:           p.Revision,
 		Log:                cmp.Or(p.Log, slog.Default()),
-		State:              p.state().open,
-		StateDir:           p.state().dir,
-		Exact:              slices.Contains(slices.Collect(maps.Values(plan.Delivery)), ExactlyOnce),
+		State:              state.open,
+		StateDir:           state.dir,
+		Exact:              p.exact(plan),
+		Share:              plan.Shared,
+		Name:               p.name,
 		Replay:             letters,
 	})
 	p.latest.Store(run)

@@ -73,7 +73,7 @@ func TestLaterRuns(t *testing.T) {
 	run := func(name string, adjust func(*weir.Pipeline)) (read int64, logged string) {
 		var log strings.Builder
 		p := weir.New("numbers")
-		p.Dir, p.Log = dir, slog.New(slog.NewTextHandler(&log, nil))
+		p.Dir, p.Log = filepath.Join(dir, ".weir", "numbers"), slog.New(slog.NewTextHandler(&log, nil))
 		adjust(p)
 		weir.To(weir.From(p, source, weir.Name(name)), sink, weir.Name(name))
 		succeeds(t, p.Run(t.Context()))

@@ -1,8 +1,10 @@
 package weir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -26,12 +28,46 @@ func StateDir(path string) State {
 // StateInMemory keeps progress for as long as the result is in use.
 func StateInMemory() State { return State{"memory", "", checkpoint.InMemory()} }
 
-func (p *Pipeline) state() State {
-	keeps := func(s sinkNode) bool { return !s.Ephemeral }
-	if p.State.open == nil && (slices.ContainsFunc(p.sinks, keeps) || p.letters != nil && keeps(*p.letters)) {
-		return StateDir(filepath.Join(p.Dir, ".weir", p.name))
+// allSinks returns the sinks and the dead letter sink.
+func (p *Pipeline) allSinks() []sinkNode {
+	if p.letters == nil {
+		return p.sinks
+	}
+	return append(slices.Clip(p.sinks), *p.letters)
+}
+
+// shares reports whether the sources are to keep the progress themselves.
+func (p *Pipeline) shares(plan Plan) bool {
+	sinks := p.allSinks()
+	return p.State.open == nil &&
+		!slices.ContainsFunc(p.sources, func(s *sourceNode) bool { return !s.Shares }) &&
+		!slices.Contains(slices.Collect(maps.Values(plan.Delivery)), ExactlyOnce) &&
+		!slices.ContainsFunc(sinks, func(s sinkNode) bool { return s.Stages }) &&
+		slices.ContainsFunc(sinks, func(s sinkNode) bool { return !s.Ephemeral })
+}
+
+// state returns where checkpoints go. If the sources keep the progress, those hold
+// only what file sinks know of their files.
+func (p *Pipeline) state(plan Plan) State {
+	saves := func(s sinkNode) bool { return !s.Ephemeral && (!plan.Shared || s.ExactlyOnce && !s.OnRequest) }
+	if p.State.open == nil && slices.ContainsFunc(p.allSinks(), saves) {
+		return StateDir(cmp.Or(p.Dir, filepath.Join(".weir", p.name)))
 	}
 	return p.State
+}
+
+// exact returns the names of the sinks that are to get each record exactly once.
+func (p *Pipeline) exact(plan Plan) map[string]bool {
+	names := map[string]bool{}
+	for name, delivery := range plan.Delivery {
+		if delivery == ExactlyOnce {
+			names[name] = true
+		}
+	}
+	if p.letters != nil && p.letters.ExactlyOnce && p.Delivery == ExactlyOnce {
+		names[p.letters.name] = true
+	}
+	return names
 }
 
 // Delivery is how often a record's results reach a sink when runs are cut short.
@@ -58,6 +94,9 @@ type sinkNode struct {
 type Plan struct {
 	// Progress names where progress is kept, or is "" for nowhere.
 	Progress string
+	// Shared says that the sources keep it themselves, so that any number of
+	// processes can divide the lanes among them.
+	Shared bool
 	// Delivery holds each sink's guarantee, by its name.
 	Delivery map[string]Delivery
 }
@@ -82,16 +121,25 @@ func (p *Pipeline) Plan() (Plan, error) {
 			return Plan{}, fmt.Errorf("the source %q leads to no sink", source.name)
 		}
 	}
-	plan := Plan{Progress: p.state().description, Delivery: map[string]Delivery{}}
+	plan := Plan{Delivery: map[string]Delivery{}}
 	for _, sink := range p.sinks {
 		switch obstacle := p.obstacle(sink); {
 		case obstacle != "" && p.Delivery == ExactlyOnce:
 			return Plan{}, fmt.Errorf("delivery cannot be exactly_once: %s; use at_least_once", obstacle)
-		case obstacle != "" || p.Delivery == AtLeastOnce:
+		case obstacle != "" || p.Delivery == AtLeastOnce || p.Delivery == "" && sink.OnRequest:
 			plan.Delivery[sink.name] = AtLeastOnce
 		default:
 			plan.Delivery[sink.name] = ExactlyOnce
 		}
+	}
+	plan.Shared = p.shares(plan)
+	switch dir := p.state(plan).description; {
+	case !plan.Shared:
+		plan.Progress = dir
+	case dir == "":
+		plan.Progress = "the consumer group"
+	default:
+		plan.Progress = "the consumer group, and for files " + dir
 	}
 	return plan, nil
 }

@@ -23,3 +23,7 @@ func Fatal(err error) error { return fault.Mark(err, fault.Fatal) }
 // ErrTruncated is wrapped in the error of a bad record of which [Records.Raw]
 // holds only the first bytes, so that it cannot be replayed.
 var ErrTruncated = errors.New("only its start is kept")
+
+// ErrSkip is what [Buffer.Add] returns, not wrapped, for a record that means
+// nothing to the sink, as a tombstone to a table. It is counted as filtered.
+var ErrSkip = errors.New("the sink has no use for this record")

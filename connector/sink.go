@@ -9,7 +9,8 @@ import (
 type Sink[T any] interface {
 	Info() SinkInfo
 	// Open checks that the output can be written. It destroys nothing: what has
-	// to be replaced or cut back waits for the first [Writer.Finish].
+	// to be replaced or cut back waits for the first [Writer.Finish]. ctx lasts
+	// until nothing more may be written.
 	Open(ctx context.Context, env SinkEnv) (Writer[T], error)
 }
 
@@ -20,18 +21,55 @@ type SinkInfo struct {
 	// ExactlyOnce says that, after a crash, the output holds exactly what was
 	// written before the last committed Prepare.
 	ExactlyOnce bool
+	// OnRequest says that ExactlyOnce has a price, and holds only when
+	// [SinkEnv.ExactlyOnce] asks for it. Otherwise the sink saves nothing.
+	OnRequest bool
+	// Stages says that records wait on this machine, past checkpoints, before they
+	// reach the output. Progress must then be kept here too.
+	Stages bool
 	// Ephemeral says that the output is only shown, as on a terminal. A pipeline
 	// whose sinks are all ephemeral keeps no progress unless it is told to.
 	Ephemeral bool
 	// Learns says that the first record decides how the others are encoded. Until
 	// one Add has succeeded, Adds then come one at a time and in their lane's order.
 	Learns bool
-	// Path is the absolute path of the file that the sink writes, if any.
+	// Path is the absolute path of the file that the sink writes, if any, or of the
+	// folder of its files.
 	Path string
 }
 
+// Rehearser is a [Sink] that can be tried without writing anything.
+type Rehearser[T any] interface {
+	// Rehearse reaches the output and compares samples, of which there may be none,
+	// with it. It passes those that would be bad records to reject, and returns what
+	// else the user should know, such as a field that has no column. An error is
+	// what would stop a run. Of env, only Pipeline, ExactlyOnce and Log are set.
+	Rehearse(ctx context.Context, env SinkEnv, samples []Sample[T], reject func(index int, err error)) (notes []string, err error)
+}
+
+// Sample is a record for a [Rehearser], and its own [Origin].
+type Sample[T any] struct {
+	Value T
+	From  Meta
+}
+
+// Meta returns s.From.
+func (s Sample[T]) Meta() Meta { return s.From }
+
 // SinkEnv is what a run gives to a sink.
 type SinkEnv struct {
+	// Pipeline is the pipeline's name.
+	Pipeline string
+	// ExactlyOnce says that the pipeline promises that of this sink.
+	ExactlyOnce bool
+	// Tolerant says that the run goes on past a bad record.
+	Tolerant bool
+	// Memory is the whole budget in bytes.
+	Memory int64
+	// Dir is a folder in the state directory, which may not exist yet, for files
+	// that saved state refers to. All sinks share it. It is "" if there is no state
+	// directory.
+	Dir string
 	// Saved is what the last committed Prepare returned, or nil.
 	Saved []byte
 	// Fresh says that the pipeline starts over. Saved then only tells which
@@ -43,6 +81,7 @@ type SinkEnv struct {
 	// have changed or removed it since a clean stop.
 	DeadLetters bool
 	Log         *slog.Logger
+	Host        SinkHost
 }
 
 // Writer is an open sink.
@@ -69,8 +108,9 @@ type Writer[T any] interface {
 // so this is where encoding belongs. Buffers are written in their lane's order
 // and then reused.
 type Buffer[T any] interface {
-	// Add takes a record, which may borrow memory until Add returns. An error,
-	// unless it is [Fatal], makes it a bad record and must leave the buffer as it was.
+	// Add takes a record, which may borrow memory until Add returns. An error must
+	// leave the buffer as it was. Unless it is [Transient], [Fatal] or [ErrSkip], it
+	// makes a bad record.
 	Add(v T, from Origin) error
 	// Len returns about how many bytes have been added.
 	Len() int

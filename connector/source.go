@@ -7,7 +7,6 @@ package connector
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 )
 
@@ -27,10 +26,20 @@ type SourceInfo struct {
 	// until they end. So when the context of [Reader.Run] is done, such a source
 	// must take no more input, and end each lane after what it holds.
 	Replayable bool
+	// Shares says that the source can keep its own progress, and divide its lanes
+	// among processes, as a Kafka consumer group does.
+	Shares bool
 }
 
 // SourceEnv is what a run gives to a source.
 type SourceEnv struct {
+	// Pipeline is the pipeline's name.
+	Pipeline string
+	// Share asks a source that can to keep its own progress, through
+	// [Batch.Committed]. Its batches then have no position.
+	Share bool
+	// Memory is the whole budget in bytes.
+	Memory int64
 	// BatchSize is about how many bytes a batch should hold. That much of the
 	// budget is set aside for each poll.
 	BatchSize int
@@ -44,6 +53,7 @@ type SourceEnv struct {
 	// Saved holds the position of every lane that earlier runs read, by ID.
 	Saved map[string][]byte
 	Log   *slog.Logger
+	Host  Host
 }
 
 // Reader is an open source.
@@ -87,6 +97,9 @@ type LaneSpec[T any] struct {
 	Start []byte
 	// Lag is how far the lane is from its head before the first poll.
 	Lag int64
+	// Gauge, if set, tells the lag at any time, in place of Lag and [Batch.Lag]. It
+	// must not wait. The pipeline's status lists such a lane by its ID.
+	Gauge func() int64
 	// Open starts reading at position, which is nil at the very beginning.
 	Open func(ctx context.Context, position []byte) (Lane[T], error)
 }
@@ -140,32 +153,4 @@ type Records[T any] interface {
 type Redecoder[T any] interface {
 	// Redecode decodes what [Records.Raw] returned, or a mended form of it.
 	Redecode(raw []byte, meta Meta) (T, error)
-}
-
-// Meta says where a record came from. It borrows nothing.
-type Meta struct {
-	// Source and Lane are filled in by the pipeline.
-	Source string `json:"-"`
-	Lane   string `json:"lane,omitempty"`
-	// File, Line and Column are set for records from files. They count from 1,
-	// and Column counts bytes.
-	File   string `json:"file,omitempty"`
-	Line   int64  `json:"line,omitempty"`
-	Column int64  `json:"column,omitempty"`
-	// Offset is the record's place in its lane: for a file, its first byte.
-	Offset int64 `json:"offset"`
-	// Decoding holds what [Redecoder] needs besides the bytes, such as a header.
-	Decoding string `json:"decoding,omitempty"`
-}
-
-// Position names the record's place for a person, as in "orders/03.csv:1041".
-func (m Meta) Position() string {
-	switch {
-	case m.File == "":
-		return fmt.Sprintf("%s@%d", m.Lane, m.Offset)
-	case m.Column > 1:
-		return fmt.Sprintf("%s:%d:%d", m.File, m.Line, m.Column)
-	default:
-		return fmt.Sprintf("%s:%d", m.File, m.Line)
-	}
 }

@@ -104,6 +104,16 @@ func (v Value) AppendText(dst []byte) []byte {
 // String returns v as JSON.
 func (v Value) String() string { return string(v.AppendJSON(nil)) }
 
+// MarshalJSON implements [encoding/json.Marshaler].
+func (v Value) MarshalJSON() ([]byte, error) { return v.AppendJSON(nil), nil }
+
+// UnmarshalJSON implements [encoding/json.Unmarshaler].
+func (v *Value) UnmarshalJSON(text []byte) error {
+	parsed, _, err := new(Parser).Parse(text)
+	*v = parsed.Clone()
+	return err
+}
+
 // appendFloat writes the fewest digits that read back as f, and as a float.
 func appendFloat(dst []byte, f float64) []byte {
 	switch abs := math.Abs(f); {

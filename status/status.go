@@ -46,8 +46,10 @@ type Source struct {
 	Listed         bool
 	Records, Bytes int64
 	// Lag is how far the source's lanes are from their heads, in its own unit:
-	// bytes for files.
+	// bytes for files, offsets for Kafka.
 	Lag int64
+	// LaneLags holds the lag of each lane that lasts, such as a partition, by its ID.
+	LaneLags map[string]int64
 	// Lanes counts those that are being read or wait for their turn.
 	Lanes int
 	// Pending counts the batches that were polled and are not yet written, and

@@ -16,12 +16,10 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/weir/weir/internal/cli"
+	"github.com/weir/weir/test/rig"
 )
 
-func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"weir": func() { os.Exit(cli.Main(os.Args[1:])) }})
-}
+func TestMain(m *testing.M) { rig.Main(m) }
 
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{Dir: "testdata", Cmds: map[string]func(*testscript.TestScript, bool, []string){
@@ -55,13 +53,6 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-// command returns weir with its arguments, to run in dir.
-func command(t testing.TB, dir string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), "weir", args...)
-	cmd.Dir = dir
-	return cmd
 }
 
 // awaitPage asks for a page until it matches all patterns.

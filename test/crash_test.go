@@ -21,6 +21,7 @@ import (
 	"github.com/weir/weir/internal/disk"
 	"github.com/weir/weir/internal/disk/crashfs"
 	"github.com/weir/weir/internal/spec"
+	"github.com/weir/weir/test/rig"
 )
 
 // The pipeline reads three formats, writes three, and has bad records.
@@ -47,10 +48,10 @@ func crashProject(t *testing.T, orders int) (dir string, want [][]byte) {
 	for i, name := range []string{"1.json", "2.csv", "3.json.zst"} {
 		text := fmt.Sprintf("source: {generate: {kind: orders, count: %d, seed: %d}}\nsink: {file: {path: in/%s}}", orders/3, i, name)
 		must(t, os.WriteFile(filepath.Join(dir, name+".yaml"), []byte(text), 0o666))
-		must(t, command(t, dir, "run", name+".yaml").Run())
+		must(t, rig.Command(t, dir, "run", name+".yaml").Run())
 	}
 	must(t, os.WriteFile(filepath.Join(dir, "p.yaml"), []byte(crashPipeline), 0o666))
-	must(t, command(t, dir, "run", "p.yaml", "--workers", "1").Run())
+	must(t, rig.Command(t, dir, "run", "p.yaml", "--workers", "1").Run())
 	for _, name := range crashOutputs {
 		data, err := os.ReadFile(filepath.Join(dir, "out", name))
 		if must(t, err); len(data) < 1000 {
@@ -81,7 +82,7 @@ func TestOutputIsTheSameAfter50SIGKILLs(t *testing.T) {
 		must(t, errors.Join(os.RemoveAll(filepath.Join(dir, "out")), os.RemoveAll(filepath.Join(dir, ".weir"))))
 		for {
 			var said bytes.Buffer
-			cmd := command(t, dir, "run", "p.yaml", "--workers", fmt.Sprint(1+random.IntN(4)))
+			cmd := rig.Command(t, dir, "run", "p.yaml", "--workers", fmt.Sprint(1+random.IntN(4)))
 			cmd.Stderr = &said
 			must(t, cmd.Start())
 			kill := time.AfterFunc(time.Duration(random.Int64N(int64(window))), func() { _ = cmd.Process.Kill() })

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/weir/weir/test/rig"
 )
 
 func duckDB(t *testing.T, dir, query string) {
@@ -42,7 +44,7 @@ steps:
 sinks:
   json: {file: {path: out.json}}
   csv: {file: {path: out.csv.gz}}`), 0o666))
-			if said, err := command(t, dir, "run", "p.yaml").CombinedOutput(); err != nil {
+			if said, err := rig.Command(t, dir, "run", "p.yaml").CombinedOutput(); err != nil {
 				t.Fatalf("%v: %s", err, said)
 			}
 			duckDB(t, dir, strings.Join([]string{

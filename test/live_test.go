@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/weir/weir/test/rig"
 )
 
 // live is a run in the background, with an admin server.
@@ -23,7 +25,7 @@ type live struct {
 
 func startLive(t *testing.T, dir, pipeline string, stdin io.Reader, stdout io.Writer) live {
 	must(t, os.WriteFile(filepath.Join(dir, "p.yaml"), []byte(pipeline), 0o666))
-	cmd := command(t, dir, "run", "p.yaml", "--admin", ":0")
+	cmd := rig.Command(t, dir, "run", "p.yaml", "--admin", ":0")
 	cmd.Stdin, cmd.Stdout = stdin, stdout
 	pipe, err := cmd.StderrPipe()
 	must(t, err)
@@ -79,7 +81,7 @@ on_error: skip`, nil, nil)
 		}
 	}
 
-	second, _ := command(t, dir, "run", "p.yaml").CombinedOutput()
+	second, _ := rig.Command(t, dir, "run", "p.yaml").CombinedOutput()
 	if !strings.Contains(string(second), "in use by another run") {
 		t.Errorf("a second process said %q", second)
 	}
@@ -155,7 +157,7 @@ func TestSignalEndsARunWhoseStandardErrorIsBlocked(t *testing.T) {
 	must(t, err)
 	t.Cleanup(func() { _, _ = reader.Close(), writer.Close() })
 	must(t, os.WriteFile(filepath.Join(dir, "p.yaml"), []byte(`{source: {generate: {kind: orders}}, checkpoint: {drain_timeout: 10ms}}`), 0o666))
-	cmd := command(t, dir, "run", "p.yaml", "--admin", ":0")
+	cmd := rig.Command(t, dir, "run", "p.yaml", "--admin", ":0")
 	cmd.Stdout, cmd.Stderr = writer, writer
 	must(t, cmd.Start())
 	line, _ := bufio.NewReader(reader).ReadString('\n')

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/brokertest"
+	"github.com/weir/weir/test/rig"
 )
 
 func (s logShell) latest() {
@@ -22,7 +23,7 @@ func (s logShell) latest() {
 
 func (s logShell) growth() {
 	s.exits(0, "produce @", "a\n", "")
-	consumer := command(s, "", s.args("consume @ --count 2")...)
+	consumer := rig.Command(s, "", s.args("consume @ --count 2")...)
 	stdout, err := consumer.StdoutPipe()
 	must(s, err)
 	must(s, consumer.Start())
@@ -44,7 +45,7 @@ func (s logShell) interrupted() {
 	s.create("")
 	r, w, err := os.Pipe()
 	must(s, err)
-	producer := command(s, "", s.args("produce @")...)
+	producer := rig.Command(s, "", s.args("produce @")...)
 	producer.Stdin = r
 	must(s, producer.Start())
 	const chunks, each = 200, 1000
@@ -72,7 +73,7 @@ func TestLogCommandsWaitForABrokerThatIsStarting(t *testing.T) {
 	broker.Stop()
 	s := logShell{t, broker.Addr, "early"}
 	var said bytes.Buffer
-	producer := command(s, "", s.args("produce @")...)
+	producer := rig.Command(s, "", s.args("produce @")...)
 	producer.Stdin, producer.Stderr = strings.NewReader("a\n"), &said
 	must(t, producer.Start())
 	exited := make(chan error, 1)

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
+
+	"github.com/weir/weir/test/rig"
 )
 
 func TestLogCommandsOverTLSWithAPassword(t *testing.T) {
@@ -24,7 +26,7 @@ func TestLogCommandsOverTLSWithAPassword(t *testing.T) {
 	} {
 		must(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 	}
-	server := command(t, dir, "serve", "--listen", "127.0.0.1:0", "--http", "off", "--tls-cert", "cert.pem", "--tls-key", "key.pem", "--users", "users")
+	server := rig.Command(t, dir, "serve", "--listen", "127.0.0.1:0", "--http", "off", "--tls-cert", "cert.pem", "--tls-key", "key.pem", "--users", "users")
 	stderr, err := server.StderrPipe()
 	must(t, err)
 	must(t, server.Start())

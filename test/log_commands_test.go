@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/brokertest"
+	"github.com/weir/weir/test/rig"
 	"github.com/weir/weir/internal/kafka"
 )
 
@@ -34,7 +35,7 @@ func (s logShell) args(line string) []string {
 
 func (s logShell) try(line, input string) (code int, stdout, stderr string) {
 	var out, errs bytes.Buffer
-	cmd := command(s, "", s.args(line)...)
+	cmd := rig.Command(s, "", s.args(line)...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &out, &errs
 	return exitCode(cmd.Run()), out.String(), errs.String()
 }
@@ -206,7 +207,7 @@ func (s logShell) transactions() {
 
 func (s logShell) signals() {
 	s.create("")
-	producer, consumer := command(s, "", s.args("produce @")...), command(s, "", s.args("consume @ --group @")...)
+	producer, consumer := rig.Command(s, "", s.args("produce @")...), rig.Command(s, "", s.args("consume @ --group @")...)
 	stdin, err := producer.StdinPipe()
 	must(s, err)
 	stdout, err := consumer.StdoutPipe()
@@ -237,7 +238,7 @@ func (s logShell) closedOutput() {
 	r, w, err := os.Pipe()
 	must(s, err)
 	must(s, r.Close())
-	consumer := command(s, "", s.args("consume @ --group @")...)
+	consumer := rig.Command(s, "", s.args("consume @ --group @")...)
 	consumer.Stdout = w
 	must(s, consumer.Run())
 	must(s, w.Close())

@@ -23,6 +23,7 @@ import (
 	"github.com/weir/weir/internal/broker"
 	"github.com/weir/weir/internal/disk"
 	"github.com/weir/weir/internal/disk/crashfs"
+	"github.com/weir/weir/test/rig"
 )
 
 // load is clients that go on through a broker's troubles, and what they were told.
@@ -201,7 +202,7 @@ func survives(t *testing.T, addr string, rounds int, trouble func()) {
 
 // startServe returns weir serve, once it is ready, and its address.
 func startServe(t *testing.T, dir string, args ...string) (*exec.Cmd, string) {
-	cmd := command(t, dir, append([]string{"serve", "--http", "off"}, args...)...)
+	cmd := rig.Command(t, dir, append([]string{"serve", "--http", "off"}, args...)...)
 	pipe, err := cmd.StderrPipe()
 	must(t, err)
 	must(t, cmd.Start())

@@ -85,9 +85,10 @@ func (d *decoder) allObjects(text []byte) bool {
 }
 
 // mistake says why the current span is no record.
-func (d *decoder) mistake() error {
-	text := d.chunk[d.start:d.end]
-	v, n, err := d.parser.Parse(text)
+func (d *decoder) mistake() error { return mistake(&d.parser, d.chunk[d.start:d.end]) }
+
+func mistake(parser *record.Parser, text []byte) error {
+	v, n, err := parser.Parse(text)
 	switch {
 	case err != nil:
 		return err

@@ -26,8 +26,9 @@ type Options struct {
 
 // Records reads and writes dynamic records. Numbers keep their digits, and
 // fields their order.
-func Records(options Options) format.Format[record.Record] {
+func Records(options Options) format.Codec[record.Record] {
 	return &codec[record.Record]{
+		convert:     func(r record.Record, _ []byte) (record.Record, error) { return r, nil },
 		options:     options,
 		wrap:        func(d *decoder) format.Decoder[record.Record] { return d },
 		newAppender: func() func([]byte, record.Record) ([]byte, error) { return appendRecord },
@@ -36,8 +37,9 @@ func Records(options Options) format.Format[record.Record] {
 
 // Of reads and writes objects as values of T, by the rules of [encoding/json].
 // The values are safe to keep. If there are several options, the last count.
-func Of[T any](options ...Options) format.Format[T] {
+func Of[T any](options ...Options) format.Codec[T] {
 	c := &codec[T]{
+		convert:     unmarshal[T],
 		wrap:        func(d *decoder) format.Decoder[T] { return typedDecoder[T]{d} },
 		newAppender: newTypedAppender[T],
 	}
@@ -49,6 +51,7 @@ func Of[T any](options ...Options) format.Format[T] {
 
 type codec[T any] struct {
 	options     Options
+	convert     func(parsed record.Record, text []byte) (T, error)
 	wrap        func(*decoder) format.Decoder[T]
 	newAppender func() func([]byte, T) ([]byte, error)
 	decoders    sync.Pool
@@ -82,11 +85,16 @@ func (s *typedSplitter[T]) Decode(chunk []byte) format.Decoder[T] {
 type typedDecoder[T any] struct{ *decoder }
 
 func (d typedDecoder[T]) Next() (none T, err error) {
-	if _, err := d.decoder.Next(); err != nil {
+	r, err := d.decoder.Next()
+	if err != nil {
 		return none, err
 	}
+	return unmarshal[T](r, d.chunk[d.start:d.end])
+}
+
+func unmarshal[T any](_ record.Record, text []byte) (none T, _ error) {
 	var v T
-	if err := stdjson.Unmarshal(d.chunk[d.start:d.end], &v); err != nil {
+	if err := stdjson.Unmarshal(text, &v); err != nil {
 		return none, err
 	}
 	return v, nil

@@ -26,7 +26,7 @@ var pipelineMetrics = []metric[status.Pipeline]{
 var sourceMetrics = []metric[status.Source]{
 	{"weir_records_read_total", "Records read, good or bad.", func(s status.Source) float64 { return float64(s.Records) }},
 	{"weir_read_bytes_total", "Bytes read, after decompression.", func(s status.Source) float64 { return float64(s.Bytes) }},
-	{"weir_lag", "Input not yet read: bytes for files, records for generate.", func(s status.Source) float64 { return float64(s.Lag) }},
+	{"weir_lag", "Input not yet read: bytes for files, offsets for Kafka, records for generate.", func(s status.Source) float64 { return float64(s.Lag) }},
 	{"weir_lanes", "Lanes that are being read or wait for their turn.", func(s status.Source) float64 { return float64(s.Lanes) }},
 	{"weir_pending_batches", "Batches polled and not yet written.", func(s status.Source) float64 { return float64(s.Pending) }},
 	{"weir_oldest_pending_batch_age_seconds", "Age of the oldest batch that the sinks have not acknowledged.", func(s status.Source) float64 { return s.OldestPending.Seconds() }},
@@ -37,6 +37,8 @@ var sinkMetrics = []metric[status.Sink]{
 	{"weir_records_written_total", "Records written.", func(s status.Sink) float64 { return float64(s.Records) }},
 	{"weir_written_bytes_total", "Bytes written, before compression.", func(s status.Sink) float64 { return float64(s.Bytes) }},
 }
+
+var laneLagMetric = prometheus.NewDesc("weir_lane_lag", "Offsets not yet read of each Kafka partition that this process has.", []string{"source", "lane"}, nil)
 
 var errorsMetric = prometheus.NewDesc("weir_errors_total", "Errors by step, source or sink, and kind: bad_record or transient.", []string{"step", "kind"}, nil)
 
@@ -52,6 +54,9 @@ func (look collector) Collect(out chan<- prometheus.Metric) {
 	collect(out, pipelineMetrics, p, nil)
 	for _, s := range p.Sources {
 		collect(out, sourceMetrics, s, prometheus.Labels{"source": s.Name})
+		for lane, lag := range s.LaneLags {
+			out <- prometheus.MustNewConstMetric(laneLagMetric, prometheus.GaugeValue, float64(lag), s.Name, lane)
+		}
 	}
 	for _, s := range p.Sinks {
 		collect(out, sinkMetrics, s, prometheus.Labels{"sink": s.Name})

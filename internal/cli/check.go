@@ -37,7 +37,7 @@ func checkCommand() *cobra.Command {
 			}
 			p := loaded.Build()
 			if stateDir != "" {
-				p.State = weir.StateDir(stateDir)
+				p.UseStateDir(stateDir)
 			}
 			plan, err := p.Plan()
 			if err != nil {
@@ -48,7 +48,7 @@ func checkCommand() *cobra.Command {
 				r.OnError = "dead_letter"
 			}
 			if connect {
-				r.Sample, err = takeSample(loaded, r.OnError != "fail")
+				r.Sample, err = takeSample(loaded, plan, r.OnError != "fail")
 			}
 			if asJSON {
 				return failed(cmp.Or(writeJSON(os.Stdout, r), err))
@@ -56,7 +56,7 @@ func checkCommand() *cobra.Command {
 			return failed(cmp.Or(r.print(os.Stdout), err))
 		},
 	}
-	cmd.Flags().BoolVar(&connect, "connect", false, "also read sample records, and show what the sinks would get")
+	cmd.Flags().BoolVar(&connect, "connect", false, "also read sample records, and compare them with the real outputs")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().StringVar(&stateDir, "state-dir", "", "plan for keeping progress in `DIR`")
 	return cmd
@@ -95,6 +95,9 @@ func (r report) print(out io.Writer) error {
 		for _, sink := range r.Sinks {
 			for _, record := range s.Records[sink.Name] {
 				row("  "+sink.Name, record.String())
+			}
+			for _, note := range s.Notes[sink.Name] {
+				row("  "+sink.Name, "note: "+note)
 			}
 		}
 		for _, bad := range s.Bad {

@@ -66,7 +66,7 @@ func (f runFlags) run(path string) error {
 	out, p := newTerminal(), loaded.Build()
 	p.Fresh, p.UntilEnd, p.Overwrite, p.Workers, p.Log = f.fresh, f.untilEnd, f.overwrite, f.workers, out.logger()
 	if f.stateDir != "" {
-		p.State = weir.StateDir(f.stateDir)
+		p.UseStateDir(f.stateDir)
 	}
 	plan, err := p.Plan()
 	if err != nil {

@@ -4,60 +4,69 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/spec"
 	"github.com/weir/weir/record"
 	"github.com/weir/weir/status"
 )
 
-// A sample ends when each sink has sampleSize records, or after sampleTime.
+// A sample ends when each sink has sampleSize records, or after sampleTime. The
+// first sampleShown are printed.
 const (
-	sampleSize = 3
-	sampleTime = 3 * time.Second
+	sampleSize  = 100
+	sampleShown = 3
+	sampleTime  = 3 * time.Second
 )
+
+// connectTime is how long the sinks have to answer.
+const connectTime = 30 * time.Second
 
 // sample is the first results of a pipeline.
 type sample struct {
-	Records map[string][]record.Record `json:"records"` // by sink
+	Records map[string][]record.Record `json:"records"`         // by sink
+	Notes   map[string][]string        `json:"notes,omitempty"` // by sink
 	Bad     []string                   `json:"bad_records,omitempty"`
 	status  status.Pipeline
 }
 
-// takeSample runs a pipeline from its beginning, with neither its sinks nor its state.
-func takeSample(loaded *spec.File, tolerant bool) (*sample, error) {
-	ctx, stop := context.WithTimeout(context.Background(), sampleTime)
+// takeSample runs a pipeline from its beginning, with neither its sinks nor its
+// state, and then shows the sinks what they would have got.
+func takeSample(loaded *spec.File, plan weir.Plan, tolerant bool) (*sample, error) {
+	reading, stop := context.WithTimeout(context.Background(), sampleTime)
 	defer stop()
 	s := &sample{Records: map[string][]record.Record{}}
-	var mu sync.Mutex
-	wanted := sampleSize * max(len(loaded.Sinks), 1)
-	p, err := loaded.Rehearse(func(sink string, records []record.Record) {
-		mu.Lock()
-		defer mu.Unlock()
-		n := min(len(records), sampleSize-len(s.Records[sink]))
-		s.Records[sink] = append(s.Records[sink], records[:n]...)
-		if wanted -= n; wanted == 0 {
-			stop()
-		}
-	}, func(letters []connector.DeadLetter) {
-		for _, l := range letters[:min(len(letters), sampleSize-len(s.Bad))] {
+	rehearsal := loaded.Rehearse(sampleSize, stop, func(l connector.DeadLetter) {
+		if len(s.Bad) < sampleShown {
 			s.Bad = append(s.Bad, fmt.Sprintf("%s: %s: %s", l.Position, l.Step, l.Error))
 		}
 	})
+	out := newTerminal()
+	rehearsal.Log = out.logger()
+	if err := rehearsal.Run(reading); err != nil {
+		return nil, err
+	}
+	connecting, cancel := context.WithTimeout(context.Background(), connectTime)
+	defer cancel()
+	results, err := rehearsal.TrySinks(connecting, plan)
 	if err != nil {
 		return nil, err
 	}
-	out := newTerminal()
-	p.Log = out.logger()
-	if err := p.Run(ctx); err != nil {
-		return nil, err
-	}
-	for _, warning := range p.Unseen() {
+	for _, warning := range rehearsal.Unseen() {
 		out.warn(warning)
 	}
-	if s.status = p.Status(); len(s.Bad) > 0 && !tolerant {
+	s.status, s.Notes = rehearsal.Status(), map[string][]string{}
+	for _, result := range results {
+		if len(result.Good) > 0 {
+			s.Records[result.Sink] = result.Good[:min(len(result.Good), sampleShown)]
+		}
+		if len(result.Notes) > 0 {
+			s.Notes[result.Sink] = result.Notes
+		}
+	}
+	if len(s.Bad) > 0 && !tolerant {
 		return s, errors.New("the sample has bad records, which would stop a run: " + s.Bad[0])
 	}
 	return s, nil

@@ -3,33 +3,55 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 
+	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/engine/checkpoint"
 )
 
-// checkpoint commits b together with changes, which may be nil.
+// checkpoint commits b. Only a run's first checkpoint has changes besides.
 func (r *Run) checkpoint(b *barrier, changes checkpoint.Changes) error {
-	needed := changes != nil || b.last || len(b.marks) > 0
+	needed := changes != nil || b.last || len(b.marks) > 0 || r.backlog.asked.Load()
 	if needed {
 		if err := r.commit(b, changes); err != nil {
 			return err
 		}
 	}
+	for b.last && r.backlog.asked.Load() {
+		if err := r.commit(&barrier{last: true}, nil); err != nil {
+			return err
+		}
+	}
+	r.backlog.lowest = r.backlog.held.Load()
 	r.meter.checkpointed(needed)
 	r.sequencer.finish(b)
 	return nil
 }
 
 func (r *Run) commit(b *barrier, changes checkpoint.Changes) error {
+	first := changes != nil
+	if !first {
+		changes = checkpoint.Changes{}
+	}
+	r.backlog.asked.Store(false)
 	states := make([][]byte, len(r.outlets))
-	if err := r.eachOutlet(func(i int, o *outlet) (err error) {
+	prepare := func(i int, o *outlet) (err error) {
 		states[i], err = o.writer.Prepare(r.ctx, b.last)
 		return err
-	}); err != nil {
+	}
+	// The dead letter sink comes last, since the others may refuse records until they are prepared.
+	sinks := len(r.graph.sinks)
+	if err := r.eachOutlet(0, sinks, prepare); err != nil {
 		return err
 	}
-	if changes == nil {
-		changes = checkpoint.Changes{}
+	if changes[refusedKey] = nil; first {
+		changes[refusedKey] = r.saveRefused()
+	} else if err := r.reject(r.backlog.take()); err != nil {
+		return err
+	}
+	if err := r.eachOutlet(sinks, len(r.outlets), prepare); err != nil {
+		return err
 	}
 	for i, o := range r.outlets {
 		changes[sinkKey(o.name)] = states[i]
@@ -44,13 +66,47 @@ func (r *Run) commit(b *barrier, changes checkpoint.Changes) error {
 	if err := r.authority.Commit(changes); err != nil {
 		return err
 	}
-	if err := r.eachOutlet(func(i int, o *outlet) error { return o.writer.Finish(r.ctx, states[i]) }); err != nil {
+	if err := r.eachOutlet(0, len(r.outlets), func(i int, o *outlet) error { return o.writer.Finish(r.ctx, states[i]) }); err != nil {
 		return err
 	}
 	for _, m := range b.marks {
 		for _, committed := range m.committed {
 			committed()
 		}
+	}
+	return nil
+}
+
+// refusedKey holds the records that a sink refused while it finished the last
+// run's checkpoint. They can be dead-lettered only after this run's first, which
+// replaces the sink's own account of them.
+var refusedKey = checkpoint.Key{Kind: checkpoint.Pipeline, Name: "refused"}
+
+func (r *Run) saveRefused() []byte {
+	refused := r.backlog.take()
+	if len(refused) == 0 {
+		return nil
+	}
+	r.backlog.refuse(refused...)
+	r.backlog.asked.Store(true)
+	letters := make([]connector.DeadLetter, len(refused))
+	for i, bad := range refused {
+		letters[i] = bad.letter
+	}
+	text, _ := json.Marshal(letters) // if a sink's record is no JSON, writing its letter fails too
+	return text
+}
+
+func (r *Run) restoreRefused(text []byte) error {
+	var letters []connector.DeadLetter
+	if text == nil {
+		return nil
+	}
+	if err := json.Unmarshal(text, &letters); err != nil {
+		return fmt.Errorf("the saved state is damaged: %w", err)
+	}
+	for _, letter := range letters {
+		r.backlog.refuse(badRecord{letter, errors.New(letter.Error)})
 	}
 	return nil
 }

@@ -7,6 +7,7 @@
 //	sequencer.go  batches go back into their lane's order, with barriers between
 //	output.go     one goroutine writes the batches
 //	commit.go     and takes a checkpoint at each barrier
+//	host.go       sinks that work on after a write report back
 package engine
 
 import (

@@ -139,7 +139,7 @@ func (r *Run) revoke(ctx context.Context, in *input, id string) error {
 		}
 	}
 	r.sequencer.lose(in, id, func() {
-		if r.config.Exact {
+		if len(r.config.Exact) > 0 {
 			r.abort(fmt.Errorf("%s: lane %s was lost after some of it was written; the next run takes that back", in.name, id))
 		}
 	})

@@ -70,6 +70,16 @@ func (m *meter) wrote(sink int, records int64, bytes int) {
 	m.counts.Written += records
 }
 
+// unwrote takes back a record that a sink refused later.
+func (m *meter) unwrote(sink string) {
+	defer m.lock()()
+	i := slices.IndexFunc(m.counts.Sinks, func(s status.Sink) bool { return s.Name == sink })
+	if m.counts.Sinks[i].Records > 0 { // or else the last run counted it
+		m.counts.Sinks[i].Records--
+		m.counts.Written--
+	}
+}
+
 // rejected counts one more record, and returns the total.
 func (m *meter) rejected() int64 {
 	defer m.lock()()
@@ -125,7 +135,14 @@ func (s *sequencer) describe(inputs []*input, sources []status.Source, now time.
 	for l := range s.lanes {
 		source := &sources[slices.Index(inputs, l.input)]
 		source.Lanes++
-		source.Lag += l.lag
+		lag := l.lag
+		if l.gauge != nil && !l.dropped {
+			if lag = l.gauge(); source.LaneLags == nil {
+				source.LaneLags = map[string]int64{}
+			}
+			source.LaneLags[l.id] = lag
+		}
+		source.Lag += lag
 		if !l.gatedSince.IsZero() {
 			source.Gated += max(now.Sub(l.gatedSince), 0)
 		}

@@ -31,6 +31,9 @@ func (r *Run) output() error {
 			if err := r.writeJob(j); err != nil {
 				return err
 			}
+			if r.backlog.grown() > r.config.Memory/4 {
+				r.sequencer.tick()
+			}
 			signal(r.sequencer.changed)
 		}
 		select {
@@ -123,7 +126,7 @@ func (r *Run) writePart(j *job, p *part) error {
 	for _, number := range p.replayed {
 		r.ledger.replayed(number)
 	}
-	err = r.reject(p.bad)
+	err = r.reject(append(p.bad, r.backlog.take()...))
 	r.recycle(p)
 	return err
 }
@@ -133,8 +136,8 @@ func (r *Run) write(o *outlet, b buffer, reject func(badRecord)) error {
 }
 
 func (o *outlet) explain(err error) error {
-	if err == nil {
-		return nil
+	if bad, ok := errors.AsType[badRecord](err); err == nil || ok && bad.letter.Step == o.name {
+		return err
 	}
 	return fmt.Errorf("%s: %w", o.name, err)
 }
@@ -201,11 +204,11 @@ func (r *Run) writeLetters(records []badRecord) error {
 	return refused
 }
 
-// eachOutlet makes a call to all sinks side by side, with retries.
-func (r *Run) eachOutlet(call func(int, *outlet) error) error {
-	all := make([]int, len(r.outlets))
-	for i := range all {
-		all[i] = i
+// eachOutlet makes a call to a range of the sinks side by side, with retries.
+func (r *Run) eachOutlet(from, to int, call func(int, *outlet) error) error {
+	var all []int
+	for i := from; i < to; i++ {
+		all = append(all, i)
 	}
 	return r.each(all, func(i int) error {
 		o := r.outlets[i]

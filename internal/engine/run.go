@@ -24,14 +24,16 @@ type Config struct {
 	Memory                              int64
 	CheckpointInterval, DrainTimeout    time.Duration
 	Skip, Fresh, Overwrite, UntilEnd    bool
-	Revision                            string
+	Name, Revision                      string
 	Log                                 *slog.Logger
 	// State is nil if progress is kept nowhere.
 	State checkpoint.Opener
 	// StateDir is the absolute path of the state directory, if there is one.
 	StateDir string
-	// Exact says that some sink must get nothing twice.
-	Exact bool
+	// Exact holds the names of the sinks that must get nothing twice.
+	Exact map[string]bool
+	// Share says that the sources keep their own progress.
+	Share bool
 	// Replay, if set, is read in place of the sources.
 	Replay connector.Source[connector.DeadLetter]
 }
@@ -60,6 +62,7 @@ type Run struct {
 	sequencer *sequencer
 	meter     *meter
 	pool      pool
+	backlog   backlog
 	// The output owns ledger. Workers see it as it was at the start.
 	ledger, ledgerAtStart ledger
 	repeated              sync.Once

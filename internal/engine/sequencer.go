@@ -47,6 +47,7 @@ type lane struct {
 	queued bool
 	start  []byte
 	read   func() error
+	gauge  func() int64
 	busy   *atomic.Int64 // how many workers have its batches, or those of its queue
 
 	ctx     context.Context // done when it should be read no further

@@ -80,7 +80,9 @@ func AddSink[T any](g *Graph, in *Stream[T], name string, to connector.Sink[T]) 
 				out.buffer = o.take()
 			}
 			b := out.buffer.(*typedBuffer[T])
-			if err := b.Add(v, w); err != nil {
+			if err := b.Add(v, w); err == connector.ErrSkip { //nolint:errorlint // a wrapped one says more
+				return nil
+			} else if err != nil {
 				return err
 			}
 			if learning {

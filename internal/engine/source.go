@@ -59,7 +59,7 @@ type lanes[T any] struct {
 }
 
 func (ls lanes[T]) Add(spec connector.LaneSpec[T]) {
-	l := &lane{input: ls.input, id: spec.ID, queued: spec.Queued, start: spec.Start, lag: spec.Lag}
+	l := &lane{input: ls.input, id: spec.ID, queued: spec.Queued, start: spec.Start, lag: spec.Lag, gauge: spec.Gauge}
 	l.read = func() error { return readLane(ls.run, l, spec, ls.out) }
 	ls.run.addLane(l)
 }
@@ -87,6 +87,7 @@ func decode[T any](w *Worker, records connector.Records[T], emit func(T)) {
 			return
 		}
 		w.part.read++
+		w.ordinal++
 		switch {
 		case err == nil:
 			emit(v)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/weir/weir/connector"
@@ -57,10 +58,7 @@ func (r *Run) start(own func(closeIt func() error)) ([]reader, error) {
 		own(readers[i].Close)
 	}
 	for _, o := range r.outlets {
-		env := connector.SinkEnv{
-			Saved: saved[sinkKey(o.name)], Fresh: r.config.Fresh, Overwrite: r.config.Overwrite,
-			DeadLetters: o.sink == r.graph.letters, Log: r.config.Log,
-		}
+		env := r.sinkEnv(o, saved)
 		if err := r.call(r.reading, o.name, func() (err error) {
 			o.writer, err = o.open(r.ctx, env)
 			return err
@@ -77,7 +75,10 @@ func (r *Run) start(own func(closeIt func() error)) ([]reader, error) {
 			return nil, fmt.Errorf("the saved state is damaged: %w", err)
 		}
 	}
-	if err := r.eachOutlet(func(_ int, o *outlet) error {
+	if err := r.restoreRefused(saved[refusedKey]); err != nil {
+		return nil, err
+	}
+	if err := r.eachOutlet(0, len(r.outlets), func(_ int, o *outlet) error {
 		if state := saved[sinkKey(o.name)]; state != nil {
 			return o.writer.Finish(r.ctx, state)
 		}
@@ -88,10 +89,23 @@ func (r *Run) start(own func(closeIt func() error)) ([]reader, error) {
 	return readers, r.checkpoint(newBarrier(), checkpoint.Difference(restored, saved))
 }
 
+func (r *Run) sinkEnv(o *outlet, saved map[checkpoint.Key][]byte) connector.SinkEnv {
+	letters := o.sink == r.graph.letters
+	env := connector.SinkEnv{
+		Pipeline: r.config.Name, ExactlyOnce: r.config.Exact[o.name], Tolerant: r.tolerant() && !letters, Memory: r.config.Memory,
+		Saved: saved[sinkKey(o.name)], Fresh: r.config.Fresh, Overwrite: r.config.Overwrite, DeadLetters: letters, Log: r.config.Log,
+	}
+	if env.Host = (sinkHost{host{r, o.name}, env.Tolerant}); r.config.StateDir != "" {
+		env.Dir = filepath.Join(r.config.StateDir, "staged")
+	}
+	return env
+}
+
 func (r *Run) sourceEnv(in *input, saved map[checkpoint.Key][]byte) connector.SourceEnv {
 	env := connector.SourceEnv{
 		BatchSize: r.batchSize, RecordSize: r.config.RecordSize, UntilEnd: r.config.UntilEnd,
-		Saved: map[string][]byte{}, Log: r.config.Log,
+		Pipeline: r.config.Name, Share: r.config.Share && r.config.Replay == nil, Memory: r.config.Memory,
+		Saved: map[string][]byte{}, Log: r.config.Log, Host: host{r, in.name},
 	}
 	for key, position := range saved {
 		if key == laneKey(in.name, key.ID) && !r.config.Fresh {

@@ -68,6 +68,7 @@ type Worker struct {
 	job      *job
 	part     *part
 	tally    tally
+	ordinal  int64
 	replayed *connector.Meta
 	err      error // ends the job, and the run
 }
@@ -81,6 +82,10 @@ func (w *Worker) Meta() connector.Meta {
 	meta.Source, meta.Lane = w.job.lane.input.name, w.job.lane.id
 	return meta
 }
+
+// Ordinal differs between the source records of one part, and is cheaper to ask
+// for than Meta. Package trail uses it.
+func (w *Worker) Ordinal() int64 { return w.ordinal }
 
 func (w *Worker) do(j *job) {
 	if w.chain == nil {

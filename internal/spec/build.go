@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/record"
 )
@@ -46,7 +45,7 @@ type stream = weir.Stream[record.Record]
 
 // Build returns the pipeline that f describes.
 func (f *File) Build() *Built {
-	b := f.build(func(_ string, t *target) connector.Sink[record.Record] { return t.connector(f.dir) })
+	b := f.build(func(_ string, to recordSink) recordSink { return to })
 	if f.DeadLetter != nil {
 		to := f.DeadLetter.connector(f.dir)
 		b.Outline.DeadLetter, b.Prints = to.Info().Description, b.Prints || to.Info().Ephemeral
@@ -56,7 +55,7 @@ func (f *File) Build() *Built {
 }
 
 // build leaves the dead letter sink to its caller.
-func (f *File) build(sinkFor func(name string, t *target) connector.Sink[record.Record]) *Built {
+func (f *File) build(sinkFor func(name string, to recordSink) recordSink) *Built {
 	b := &Built{Pipeline: f.settings(), Outline: Outline{Name: f.Name}, file: f, revision: sha256.New()}
 	var streams []stream
 	for _, s := range named("source", f.Source, f.Sources) {
@@ -80,7 +79,8 @@ func (f *File) build(sinkFor func(name string, t *target) connector.Sink[record.
 		}
 		out, steps := b.addSteps(out, s.scope, s.value.Steps)
 		node.Steps = append(node.Steps, steps...)
-		weir.To(out, sinkFor(s.name, &s.value.target), weir.Name(s.name))
+		weir.To(out, sinkFor(s.name, to), weir.Name(s.name))
+		b.expressions = append(b.expressions, s.value.expressions()...)
 		b.Outline.Sinks, b.Prints = append(b.Outline.Sinks, node), b.Prints || to.Info().Ephemeral
 	}
 	b.Revision = hex.EncodeToString(b.revision.Sum(nil))
@@ -89,7 +89,7 @@ func (f *File) build(sinkFor func(name string, t *target) connector.Sink[record.
 
 func (f *File) settings() *weir.Pipeline {
 	p := weir.New(f.Name)
-	p.Dir, p.Delivery, p.SkipBadRecords = f.dir, weir.Delivery(f.Delivery), f.OnError == "skip"
+	p.Dir, p.Delivery, p.SkipBadRecords = filepath.Join(f.dir, ".weir", f.Name), weir.Delivery(f.Delivery), f.OnError == "skip"
 	p.CheckpointInterval, p.DrainTimeout = f.Checkpoint.Interval, f.Checkpoint.DrainTimeout
 	p.Memory, p.RecordSize, p.PendingBatches = int64(f.Limits.Memory), int(f.Limits.RecordSize), f.Limits.PendingBatches
 	switch {
@@ -150,6 +150,16 @@ func (b *Built) addStep(in stream, name string, text *config.Node, build operato
 		build = redacted(build, redact)
 	}
 	return weir.Apply(in, build, weir.Name(name))
+}
+
+// UseStateDir makes path the state directory. That changes where progress is kept
+// only if it would be nowhere: what a consumer group keeps stays there.
+func (b *Built) UseStateDir(path string) {
+	if plan, _ := b.Pipeline.Plan(); plan.Shared {
+		b.Dir = path
+	} else {
+		b.State = weir.StateDir(path)
+	}
 }
 
 // Plan checks the pipeline as a whole.

@@ -1,37 +1,57 @@
 package spec
 
 import (
-	"cmp"
+	"reflect"
 
 	"github.com/weir/weir/connector"
-	"github.com/weir/weir/connector/file"
 	"github.com/weir/weir/connector/generate"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/record"
 )
 
+type (
+	recordSource = connector.Source[record.Record]
+	recordSink   = connector.Sink[record.Record]
+)
+
+// source has one connector, whose keys' type has the same connector method.
 type source struct {
-	File     *fileSource      `yaml:"file" oneof:"connector" doc:"Read files or standard input."`
-	Generate *generate.Config `yaml:"generate" oneof:"connector" doc:"Make up records."`
-	Steps    []step           `yaml:"steps" doc:"Steps for this source alone, before the pipeline's."`
+	fileSources
+	Generate *generateSource `yaml:"generate" oneof:"connector" doc:"Make up records."`
+	Steps    []step          `yaml:"steps" doc:"Steps for this source alone, before the pipeline's."`
 }
 
-func (s *source) connector(dir string) connector.Source[record.Record] {
-	if s.Generate != nil {
-		return generate.Source(*s.Generate)
-	}
-	s.File.Dir = dir
-	return file.Source(s.File.SourceConfig, s.File.byName())
+// connector takes the folder where relative paths start.
+func (s *source) connector(dir string) recordSource {
+	return chosen(s).(interface{ connector(string) recordSource }).connector(dir)
 }
 
-// target is the connector of a sink.
+// target is the connector of a sink. The type of its keys has the same connector
+// method, and the same expressions method if it has any.
 type target struct {
-	File *fileSink `yaml:"file" oneof:"connector" doc:"Write a file or standard output."`
+	fileTargets
+	tableTargets
 }
 
-func (t *target) connector(dir string) connector.Sink[record.Record] {
-	t.File.Dir = dir
-	return file.Sink(t.File.SinkConfig, t.File.byName())
+func (t *target) connector(dir string) recordSink {
+	return chosen(t).(interface{ connector(string) recordSink }).connector(dir)
+}
+
+func (t *target) expressions() []expression {
+	if keys, ok := chosen(t).(interface{ expressions() []expression }); ok {
+		return keys.expressions()
+	}
+	return nil
+}
+
+// chosen returns the keys of the one connector that is set.
+func chosen[T source | target](of *T) any {
+	for _, key := range config.Keys(reflect.TypeFor[T]()) {
+		if v := reflect.ValueOf(of).Elem().FieldByIndex(key.Index); key.Tag.Get("oneof") != "" && !v.IsNil() {
+			return v.Interface()
+		}
+	}
+	return nil
 }
 
 type sink struct {
@@ -40,26 +60,6 @@ type sink struct {
 	Steps []step      `yaml:"steps" doc:"Steps for this sink alone, after when."`
 }
 
-func standardOutput() *sink {
-	return &sink{target: target{File: &fileSink{SinkConfig: file.SinkConfig{Path: "-"}}}}
-}
+type generateSource struct{ generate.Config }
 
-type fileSource struct {
-	config.Located
-	file.SourceConfig
-	formats
-}
-
-func (f *fileSource) Check() error {
-	return cmp.Or(f.SourceConfig.Check(), f.check(f.Node, "source", f.Path))
-}
-
-type fileSink struct {
-	config.Located
-	file.SinkConfig
-	formats
-}
-
-func (f *fileSink) Check() error {
-	return cmp.Or(f.SinkConfig.Check(), f.check(f.Node, "sink", f.Path))
-}
+func (g *generateSource) connector(string) recordSource { return generate.Source(g.Config) }

@@ -58,7 +58,7 @@ func (f *File) Check() error {
 		return f.Node.Get("sinks").Errorf(`there is a "sink" too; move it into "sinks" under a name`)
 	case f.OnError != "" && f.DeadLetter != nil:
 		return f.Node.Get("on_error").Errorf("on_error is for pipelines without a dead_letter; remove one of them")
-	case f.DeadLetter != nil && f.DeadLetter.File.family(formatName(f.DeadLetter.File.Path)) == "lines":
+	case f.DeadLetter != nil && f.DeadLetter.File != nil && f.DeadLetter.File.family(formatName(f.DeadLetter.File.Path)) == "lines":
 		return f.Node.Get("dead_letter").Errorf("a dead letter has several fields, which lines cannot hold; set format: json")
 	case f.Limits.RecordSize > 1<<30:
 		return f.Node.Get("limits").Get("record_size").Errorf("record_size can be at most 1GiB")

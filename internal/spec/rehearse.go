@@ -1,84 +1,147 @@
 package spec
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-
-	"golang.org/x/sys/unix"
+	"sync"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/record"
 )
 
-// Rehearse is like Build, but the pipeline writes nothing and keeps no progress.
-// What each sink could write goes to good, and bad records go to bad.
-func (f *File) Rehearse(good func(sink string, records []record.Record), bad func([]connector.DeadLetter)) (*Built, error) {
-	var errs []error
-	b := f.build(func(name string, t *target) connector.Sink[record.Record] {
-		path := t.connector(f.dir).Info().Path
-		encode, err := t.File.appender()
-		errs = append(errs, err, writable(path))
-		return standIn[record.Record]{path, connector.SinkFunc(name, func(_ context.Context, records []record.Record) error {
-			for _, r := range records {
-				if _, err := encode(nil, r); err != nil {
-					return connector.BadRecord(err)
-				}
-			}
-			good(name, records)
-			return nil
-		})}
+type sample = connector.Sample[record.Record]
+
+// Rehearsal is a pipeline that writes nothing and keeps no progress. Its sinks
+// keep their first records for [Rehearsal.TrySinks].
+type Rehearsal struct {
+	*Built
+	sinks   []*sampler
+	letters recordSink
+	bad     func(connector.DeadLetter)
+
+	mu     sync.Mutex
+	wanted int
+	enough func()
+}
+
+// Rehearse is like Build. It calls enough once each sink has size records, and
+// bad for each bad record, one call at a time.
+func (f *File) Rehearse(size int, enough func(), bad func(connector.DeadLetter)) *Rehearsal {
+	r := &Rehearsal{bad: bad, enough: enough}
+	r.Built = f.build(func(name string, to recordSink) recordSink {
+		s := &sampler{rehearsal: r, name: name, real: to, limit: size}
+		r.sinks, r.wanted = append(r.sinks, s), r.wanted+size
+		return s
 	})
-	letters := standIn[connector.DeadLetter]{Sink: connector.SinkFunc("", func(_ context.Context, letters []connector.DeadLetter) error {
-		bad(letters)
+	letters := letterStandIn{Sink: connector.SinkFunc("", func(_ context.Context, letters []connector.DeadLetter) error {
+		for _, letter := range letters {
+			bad(letter)
+		}
 		return nil
 	})}
 	if f.DeadLetter != nil {
-		letters.path = f.DeadLetter.connector(f.dir).Info().Path
+		r.letters = f.DeadLetter.connector(f.dir)
+		letters.path = r.letters.Info().Path
 	}
-	weir.DeadLetters(b.Pipeline, letters)
-	b.State, b.Delivery = weir.StateInMemory(), ""
-	return b, cmp.Or(append(errs, writable(letters.path))...)
+	weir.DeadLetters(r.Pipeline, letters)
+	r.State, r.Delivery = weir.StateInMemory(), ""
+	return r
 }
 
-// standIn keeps the path of the sink that it replaces, so that the sources leave
-// that file alone as they would in a run.
-type standIn[T any] struct {
-	path string
-	connector.Sink[T]
+// Trial is what a real sink makes of its samples.
+type Trial struct {
+	Sink  string
+	Good  []record.Record
+	Notes []string
 }
 
-func (s standIn[T]) Info() connector.SinkInfo { return connector.SinkInfo{Path: s.path} }
-
-func (f *fileSink) appender() (func([]byte, record.Record) ([]byte, error), error) {
-	encoder, err := f.byName().NewEncoder(formatName(f.Path), nil)
-	if err != nil {
-		return nil, err
-	}
-	return encoder.NewAppender(), nil
-}
-
-// writable checks a file, or else the nearest folder above it that exists.
-func writable(path string) error {
-	for at := path; at != ""; at = filepath.Dir(at) {
-		info, err := os.Stat(at)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			continue
-		case err == nil && at == path && info.IsDir():
-			err = unix.EISDIR
-		case err == nil:
-			err = unix.Access(at, unix.W_OK)
+// TrySinks follows the run. plan is that of the real pipeline.
+func (r *Rehearsal) TrySinks(ctx context.Context, plan weir.Plan) ([]Trial, error) {
+	try := func(name string, to recordSink, samples []sample) (Trial, error) {
+		trial, refused := Trial{Sink: name}, map[int]bool{}
+		var err error
+		if rehearser, ok := to.(connector.Rehearser[record.Record]); ok {
+			env := connector.SinkEnv{Pipeline: r.Outline.Name, ExactlyOnce: plan.Delivery[name] == weir.ExactlyOnce, Log: r.Log}
+			trial.Notes, err = rehearser.Rehearse(ctx, env, samples, func(i int, cause error) {
+				refused[i] = true
+				r.bad(connector.DeadLetter{Error: cause.Error(), Step: name, Position: samples[i].From.Position()})
+			})
 		}
 		if err != nil {
-			return fmt.Errorf("cannot write %s: %w", path, err)
+			return trial, fmt.Errorf("%s: %w", name, err)
 		}
-		break
+		for i, s := range samples {
+			if !refused[i] {
+				trial.Good = append(trial.Good, s.Value)
+			}
+		}
+		return trial, nil
+	}
+	var trials []Trial
+	for _, s := range r.sinks {
+		trial, err := try(s.name, s.real, s.samples)
+		if err != nil {
+			return nil, err
+		}
+		trials = append(trials, trial)
+	}
+	_, err := try("dead_letter", r.letters, nil)
+	return trials, err
+}
+
+// sampler stands in for a sink. It keeps that one's path, so that the sources
+// leave the file alone as they would in a run.
+type sampler struct {
+	rehearsal *Rehearsal
+	name      string
+	real      recordSink
+	limit     int
+	samples   []sample
+}
+
+func (s *sampler) Info() connector.SinkInfo { return connector.SinkInfo{Path: s.real.Info().Path} }
+
+func (s *sampler) Open(context.Context, connector.SinkEnv) (connector.Writer[record.Record], error) {
+	return s, nil
+}
+
+func (s *sampler) NewBuffer() connector.Buffer[record.Record]    { return &sampleBuffer{to: s} }
+func (s *sampler) Prepare(context.Context, bool) ([]byte, error) { return nil, nil }
+func (s *sampler) Finish(context.Context, []byte) error          { return nil }
+func (s *sampler) Close() error                                  { return nil }
+
+type sampleBuffer struct {
+	to      *sampler
+	samples []sample
+}
+
+func (b *sampleBuffer) Add(r record.Record, from connector.Origin) error {
+	if len(b.samples) < b.to.limit {
+		b.samples = append(b.samples, sample{Value: r.Clone(), From: from.Meta()})
 	}
 	return nil
 }
+
+func (b *sampleBuffer) Len() int           { return len(b.samples) }
+func (b *sampleBuffer) Seal() (int, error) { return 0, nil }
+func (b *sampleBuffer) Reset()             { b.samples = nil }
+
+func (b *sampleBuffer) Write(context.Context, func(record.Record, connector.Meta, error)) error {
+	r := b.to.rehearsal
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	n := min(len(b.samples), b.to.limit-len(b.to.samples))
+	b.to.samples = append(b.to.samples, b.samples[:n]...)
+	if r.wanted -= n; r.wanted == 0 {
+		r.enough()
+	}
+	return nil
+}
+
+type letterStandIn struct {
+	path string
+	connector.Sink[connector.DeadLetter]
+}
+
+func (s letterStandIn) Info() connector.SinkInfo { return connector.SinkInfo{Path: s.path} }

@@ -209,7 +209,7 @@ func TestResumeFromAnyCursor(t *testing.T) {
 	seeded.Check(t, func(rt *rapid.T) {
 		values := rapid.SliceOfN(rapid.StringMatching(`v[a-zé]{0,40}`), 1, 30).Draw(rt, "values")
 		newline := rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(rt, "newline")
-		f, head, each, between, foot := jsonRecords, "", `{"line":"%s"}`, newline, ""
+		f, head, each, between, foot := format.Format[record.Record](jsonRecords), "", `{"line":"%s"}`, newline, ""
 		switch rapid.IntRange(0, 3).Draw(rt, "layout") {
 		case 1:
 			head, between, foot = "[", ","+rapid.SampledFrom([]string{"", newline}).Draw(rt, "gap"), "]"

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,8 +29,7 @@ type KafkaServer struct {
 	// Startup is the time from the start of its process until it served.
 	Startup time.Duration
 
-	cmd    *exec.Cmd
-	exited chan struct{}
+	process
 }
 
 // Kafka starts Apache Kafka, stops it with the test, and returns its address.
@@ -78,74 +76,34 @@ func StartKafka(c KafkaConfig) (*KafkaServer, error) {
 	if said, err := format.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("formatting Kafka's storage: %w\n%s", err, said)
 	}
-	cmd := Java("kafka.Kafka", properties)
-	if c.Heap != "" {
-		// The collector's settings are those of Kafka's own start script.
-		cmd = JVM([]string{"-Xms" + c.Heap, "-Xmx" + c.Heap, "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
-			"-XX:InitiatingHeapOccupancyPercent=35", "-XX:+ExplicitGCInvokesConcurrent"}, "kafka.Kafka", properties)
-	}
-	output, err := os.Create(filepath.Join(c.Dir, "output"))
-	if err != nil {
-		return nil, err
-	}
-	cmd.Dir, cmd.Stdout, cmd.Stderr = c.Dir, output, output
+	s := &KafkaServer{Addr: addrs[0]}
+	s.process = process{name: "Kafka", log: filepath.Join(c.Dir, "output"), ready: s.serves, command: func() *exec.Cmd {
+		cmd := Java("kafka.Kafka", properties)
+		if c.Heap != "" {
+			// The collector's settings are those of Kafka's own start script.
+			cmd = JVM([]string{"-Xms" + c.Heap, "-Xmx" + c.Heap, "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
+				"-XX:InitiatingHeapOccupancyPercent=35", "-XX:+ExplicitGCInvokesConcurrent"}, "kafka.Kafka", properties)
+		}
+		cmd.Dir = c.Dir
+		return cmd
+	}}
 	start := time.Now()
-	err = cmd.Start()
-	_ = output.Close() // the server has its own descriptor
-	if err != nil {
+	if err := s.start(); err != nil {
 		return nil, err
 	}
-	s := &KafkaServer{Addr: addrs[0], Pid: cmd.Process.Pid, cmd: cmd, exited: make(chan struct{})}
-	go func() {
-		_ = cmd.Wait() // it ends by being killed
-		close(s.exited)
-	}()
-	if err := s.await(); err != nil {
-		s.Stop()
-		said, _ := os.ReadFile(output.Name())
-		return nil, fmt.Errorf("starting Kafka: %w\n%s", err, said)
-	}
-	s.Startup = time.Since(start)
+	s.Pid, s.Startup = s.cmd.Process.Pid, time.Since(start)
 	return s, nil
 }
 
-// Stop kills the server and waits for its end.
-func (s *KafkaServer) Stop() {
-	_ = s.cmd.Process.Kill() // it may have ended already
-	<-s.exited
-}
-
-func (s *KafkaServer) await() error {
+func (s *KafkaServer) serves(ctx context.Context) error {
 	client, err := kgo.NewClient(kgo.SeedBrokers(s.Addr), kgo.RequestRetries(0))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
-	defer cancel()
-	for {
-		if answer, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client); err == nil && len(answer.Brokers) > 0 {
-			return nil
-		}
-		select {
-		case <-s.exited:
-			return errors.New("it exited")
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(20 * time.Millisecond):
-		}
+	answer, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client)
+	if err == nil && len(answer.Brokers) == 0 {
+		return errors.New("it lists no broker")
 	}
-}
-
-func freeAddrs(n int) ([]string, error) {
-	var addrs []string
-	for range n {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close() //nolint:errcheck // held until all are chosen, so that they differ
-		addrs = append(addrs, listener.Addr().String())
-	}
-	return addrs, nil
+	return err
 }

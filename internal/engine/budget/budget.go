@@ -15,6 +15,7 @@ type Budget struct {
 
 	mu      sync.Mutex
 	used    int64
+	held    int64
 	waiting []*waiter
 }
 
@@ -57,15 +58,24 @@ func (b *Budget) Resize(old, bytes int) {
 	b.grant()
 }
 
+// Hold counts bytes that a connector keeps, or with a negative number gives them
+// back. However many those are, one batch at a time can still pass.
+func (b *Budget) Hold(bytes int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.held += int64(bytes)
+	b.grant()
+}
+
 // Used returns how many bytes are in flight.
 func (b *Budget) Used() int64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.used
+	return b.used + b.held
 }
 
 func (b *Budget) grant() {
-	for len(b.waiting) > 0 && (b.used == 0 || b.used+b.waiting[0].bytes <= b.limit) {
+	for len(b.waiting) > 0 && (b.used == 0 || b.used+b.held+b.waiting[0].bytes <= b.limit) {
 		b.used += b.waiting[0].bytes
 		close(b.waiting[0].granted)
 		b.waiting = b.waiting[1:]

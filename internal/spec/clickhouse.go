@@ -1,0 +1,3 @@
+package spec
+
+type tableTargets struct{}
