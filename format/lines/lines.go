@@ -1,6 +1,7 @@
 // Package lines reads and writes plain text, one record for each line.
 //
-// A line ends in LF or CRLF, or with its file. A blank line is a record too.
+// A line ends in LF or CRLF, or with its file. A blank line is a record too. A
+// message is one record, whatever newlines it holds.
 package lines
 
 import (
@@ -33,12 +34,12 @@ var (
 
 // Records gives each line as a record with the field "line". It writes that
 // field, or a record's only field.
-func Records() format.Format[record.Record] {
+func Records() format.Codec[record.Record] {
 	return &lines[record.Record]{newReader: newRecordReader, write: appendRecord}
 }
 
 // Text gives each line as a string that is safe to keep.
-func Text() format.Format[string] {
+func Text() format.Codec[string] {
 	write := func(dst []byte, s string) ([]byte, error) { return append(dst, s...), nil }
 	return &lines[string]{newReader: newTextReader, write: write}
 }
