@@ -51,10 +51,12 @@ func (p *Pipeline) shares(plan Plan) bool {
 func (p *Pipeline) state(plan Plan) State {
 	saves := func(s sinkNode) bool { return !s.Ephemeral && (!plan.Shared || s.ExactlyOnce && !s.OnRequest) }
 	if p.State.open == nil && slices.ContainsFunc(p.allSinks(), saves) {
-		return StateDir(cmp.Or(p.Dir, filepath.Join(".weir", p.name)))
+		return StateDir(p.dir())
 	}
 	return p.State
 }
+
+func (p *Pipeline) dir() string { return cmp.Or(p.Dir, filepath.Join(".weir", p.name)) }
 
 // exact returns the names of the sinks that are to get each record exactly once.
 func (p *Pipeline) exact(plan Plan) map[string]bool {
@@ -80,8 +82,9 @@ const (
 )
 
 type sourceNode struct {
-	name string
-	used bool // it leads to a sink
+	name     string
+	used     bool // it leads to a sink
+	resetter connector.Resetter
 	connector.SourceInfo
 }
 

@@ -43,6 +43,7 @@ func given(opts []Option) string {
 // From adds a source to p.
 func From[T any](p *Pipeline, source connector.Source[T], opts ...Option) Stream[T] {
 	node := &sourceNode{name: p.claim("source", given(opts)), SourceInfo: source.Info()}
+	node.resetter, _ = source.(connector.Resetter)
 	p.sources = append(p.sources, node)
 	return Stream[T]{p, engine.AddSource(&p.graph, node.name, source), []*sourceNode{node}}
 }

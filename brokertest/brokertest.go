@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/broker"
+	"github.com/weir/weir/internal/port"
 )
 
 // Broker is one node on free loopback ports, with its data in a temporary folder.
@@ -24,13 +25,19 @@ type Broker struct {
 // Start returns a broker that is ready. It is stopped when the test ends.
 func Start(t testing.TB) *Broker {
 	t.Helper()
+	free := func() string {
+		addr, err := port.Free()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return addr
+	}
 	b := &Broker{t: t, config: broker.Config{
-		Dir: t.TempDir(), NodeID: 1, Listen: ":0", HTTP: ":0", Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Dir: t.TempDir(), NodeID: 1, Listen: free(), HTTP: free(), Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}}
 	b.Restart()
 	t.Cleanup(b.Stop)
 	b.Addr, b.URL = b.node.Addr, b.node.URL
-	b.config.Listen, b.config.HTTP = b.Addr, b.URL[len("http://"):]
 	return b
 }
 

@@ -34,7 +34,7 @@ type SinkInfo struct {
 	// one Add has succeeded, Adds then come one at a time and in their lane's order.
 	Learns bool
 	// Path is the absolute path of the file that the sink writes, if any, or of the
-	// folder of its files.
+	// folder of its files. For another output that a source could read, it is a URL.
 	Path string
 }
 

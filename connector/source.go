@@ -31,6 +31,12 @@ type SourceInfo struct {
 	Shares bool
 }
 
+// Resetter is a [Source] that can remove the progress that it keeps itself.
+type Resetter interface {
+	// Reset fails while any process is reading.
+	Reset(ctx context.Context, pipeline string) error
+}
+
 // SourceEnv is what a run gives to a source.
 type SourceEnv struct {
 	// Pipeline is the pipeline's name.
@@ -47,7 +53,7 @@ type SourceEnv struct {
 	RecordSize int
 	// UntilEnd asks a live input to end at its present end.
 	UntilEnd bool
-	// Outputs lists the absolute paths that the pipeline writes, which a source
+	// Outputs lists the absolute paths and URLs that the pipeline writes, which a source
 	// must not read back.
 	Outputs []string
 	// Saved holds the position of every lane that earlier runs read, by ID.

@@ -18,8 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/brokertest"
-	"github.com/weir/weir/test/rig"
 	"github.com/weir/weir/internal/kafka"
+	"github.com/weir/weir/test/rig"
 )
 
 // logShell runs commands against one broker. In their text, @ is a topic and group

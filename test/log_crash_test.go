@@ -23,6 +23,7 @@ import (
 	"github.com/weir/weir/internal/broker"
 	"github.com/weir/weir/internal/disk"
 	"github.com/weir/weir/internal/disk/crashfs"
+	"github.com/weir/weir/internal/port"
 	"github.com/weir/weir/test/rig"
 )
 
@@ -220,7 +221,7 @@ func startServe(t *testing.T, dir string, args ...string) (*exec.Cmd, string) {
 func TestPromise9LogSurvivesSIGKILL(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	cmd, addr := startServe(t, dir, "--listen", ":0")
+	cmd, addr := startServe(t, dir, "--listen", freeAddr(t))
 	t.Cleanup(func() { _ = cmd.Wait() })
 	survives(t, addr, 20, func() {
 		must(t, cmd.Process.Kill())
@@ -253,9 +254,15 @@ func (n *faultyNode) start(t *testing.T, addr string) {
 	must(t, err)
 }
 
+func freeAddr(t *testing.T) string {
+	addr, err := port.Free()
+	must(t, err)
+	return addr
+}
+
 func newFaultyNode(t *testing.T) *faultyNode {
 	n := &faultyNode{files: crashfs.New(), failed: make(chan struct{})}
-	n.start(t, ":0")
+	n.start(t, freeAddr(t))
 	t.Cleanup(func() { _ = n.Close() })
 	return n
 }

@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/signal"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"text/tabwriter"
 	"time"
@@ -73,21 +71,6 @@ func untilInterrupt(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
-}
-
-// outages tells when a broker goes away, which a client otherwise bears in silence.
-type outages struct {
-	out  *terminal
-	down sync.Map
-}
-
-func (o *outages) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
-	addr := net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
-	if err == nil {
-		o.down.Delete(addr)
-	} else if _, told := o.down.Swap(addr, true); !told && errors.As(err, new(*net.OpError)) && !errors.Is(err, context.Canceled) {
-		o.out.warn(fmt.Sprintf("cannot reach the broker at %s, and will keep trying: %v", addr, err))
-	}
 }
 
 // family returns a command that only holds others.

@@ -62,7 +62,7 @@ func (f consumeFlags) consume(ctx context.Context, admin *kgo.Client, name strin
 			return err
 		}
 	}
-	if p.client, err = f.brokers.Connect(ctx, append(p.options(name, starts), kgo.WithHooks(&outages{out: p.out}))...); err != nil {
+	if p.client, err = f.brokers.Connect(ctx, append(p.options(name, starts), kgo.WithHooks(new(kafka.Outages).Tell(p.out.warn)))...); err != nil {
 		return err
 	}
 	defer p.client.CloseAllowingRebalance()

@@ -79,7 +79,7 @@ func (f produceFlags) produce(ctx context.Context, admin *kgo.Client, name strin
 	out, rules := newTerminal(), kafka.FindRules(ctx, admin, name)
 	options := []kgo.Opt{
 		kgo.DefaultProduceTopic(name), kgo.ProducerBatchMaxBytes(rules.BatchLimit), kgo.ProducerBatchCompression(f.compression),
-		kgo.MaxBufferedBytes(max(32<<20, int(rules.BatchLimit))), kgo.WithHooks(&outages{out: out}),
+		kgo.MaxBufferedBytes(max(32<<20, int(rules.BatchLimit))), kgo.WithHooks(new(kafka.Outages).Tell(out.warn)),
 		kgo.RecordDeliveryTimeout(brokerPatience), kgo.AllowIdempotentProduceCancellation(),
 	}
 	if *f.partition >= 0 {

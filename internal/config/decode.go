@@ -57,7 +57,7 @@ func listHint(n *Node) string {
 }
 
 // Decode reads n into *target. A struct that has a method Check() error is
-// checked with it.
+// checked with it. A pointer with the tag switch may be true, for an empty map.
 func Decode[T any](n *Node, target *T) error { return decode(n, reflect.ValueOf(target).Elem(), "") }
 
 func decode(n *Node, v reflect.Value, tag reflect.StructTag) error {
@@ -67,6 +67,14 @@ func decode(n *Node, v reflect.Value, tag reflect.StructTag) error {
 	switch v.Kind() {
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
+		if tag.Get("switch") != "" && n.Kind == Scalar {
+			var on bool
+			err := Decode(n, &on)
+			if !on {
+				v.SetZero()
+			}
+			return err
+		}
 		return decode(n, v.Elem(), tag)
 	case reflect.Struct:
 		return decodeStruct(n, v)
@@ -144,10 +152,23 @@ func decodeScalar(text string, v reflect.Value, tag reflect.StructTag) error {
 }
 
 // Keys returns the fields of a struct that are keys, by their yaml tags, in order.
-func Keys(t reflect.Type) []reflect.StructField {
-	return slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool {
-		return f.Tag.Get("yaml") == "" || f.Tag.Get("yaml") == "-"
-	})
+// Those of an embedded struct count, unless the outer one has the same key.
+func Keys(t reflect.Type) (keys []reflect.StructField) {
+	own := slices.Collect(t.Fields())
+	for _, f := range own {
+		switch tag := f.Tag.Get("yaml"); {
+		case tag == "" && f.Anonymous && f.Type.Kind() == reflect.Struct:
+			for _, inner := range Keys(f.Type) {
+				if !slices.Contains(names(own), inner.Tag.Get("yaml")) {
+					inner.Index = slices.Concat(f.Index, inner.Index)
+					keys = append(keys, inner)
+				}
+			}
+		case tag != "" && tag != "-":
+			keys = append(keys, f)
+		}
+	}
+	return keys
 }
 
 func decodeStruct(n *Node, v reflect.Value) error {

@@ -85,7 +85,7 @@ func (r *Run) stopBefore(j *job, begun bool) error {
 	}
 	r.meter.failed(bad.letter.Step, fault.BadRecord)
 	r.stopReading()
-	if !j.lane.input.info.Replayable || r.config.State == nil {
+	if !j.lane.input.info.Replayable || r.config.State == nil && !r.config.Share {
 		if err := r.writeRest(j); err != nil {
 			return err
 		}
@@ -177,9 +177,16 @@ func (r *Run) reject(records []badRecord) error {
 	return nil
 }
 
+// letterOrigin is that of the bad record, but a letter is never a tombstone.
 type letterOrigin connector.Meta
 
-func (o letterOrigin) Meta() connector.Meta { return connector.Meta(o) }
+func (o letterOrigin) Meta() connector.Meta {
+	if o.Message != nil && o.Message.Tombstone {
+		o.Message = new(*o.Message)
+		o.Message.Tombstone = false
+	}
+	return connector.Meta(o)
+}
 
 // writeLetters fails if a letter is refused: there is nowhere else for it to go.
 func (r *Run) writeLetters(records []badRecord) error {
@@ -188,7 +195,7 @@ func (r *Run) writeLetters(records []badRecord) error {
 	for _, bad := range records {
 		r.ledger.Issued++
 		bad.letter.Number = r.ledger.Issued
-		if err := b.Add(bad.letter, letterOrigin(bad.letter.Meta)); err != nil {
+		if err := r.call(r.ctx, o.name, func() error { return b.Add(bad.letter, letterOrigin(bad.letter.Meta)) }); err != nil {
 			return o.explain(fmt.Errorf("%w, for %w", err, bad.located()))
 		}
 	}

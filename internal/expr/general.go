@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"slices"
 
 	"github.com/weir/weir/record"
 )
@@ -16,7 +15,7 @@ var generalFunctions = []*function{
 	{names: "least", args: "value...", doc: "The smallest value that is not null", takesNull: true, prepare: keepsTimeFlavor,
 		run: func(c *call) record.Value { return c.extreme(c.args, -1) }},
 	{names: "typeof", args: "value", doc: "The name of the value's type", takesNull: true, run: typeOf},
-	{names: "meta", args: "key text", doc: "The record's `file`, `source` or `offset`. The keys `key`, `topic`, `partition`, `timestamp`, `headers`, `tombstone` and `time` give null",
+	{names: "meta", args: "key text", doc: "The record's `source`, `offset` or `file`; for a message also its `key`, `topic`, `partition`, `timestamp`, `headers` as an object, and whether it is a `tombstone`. `time` gives null",
 		run: meta, prepare: checkMetaKey, volatile: true},
 }
 
@@ -70,34 +69,3 @@ var typeNames = [...]string{
 }
 
 func typeOf(c *call) record.Value { return record.Text(typeNames[c.args[0].Kind()]) }
-
-var metaKeys = []string{"key", "topic", "partition", "offset", "timestamp", "headers", "tombstone", "time", "file", "source"}
-
-func checkMetaKey(n *node) {
-	key := n.args[0]
-	if !key.is(record.KindText) {
-		refuse(key.offset, "meta takes its key in single quotes, as in meta('file')")
-	}
-	if name := key.value.Text(); !slices.Contains(metaKeys, name) {
-		refuse(key.offset, "%v", unknownName("meta key", name, metaKeys))
-	}
-}
-
-func meta(c *call) record.Value {
-	if c.from == nil {
-		return null
-	}
-	var text string
-	switch c.text(0) {
-	case "offset":
-		return record.Int(c.from.Meta().Offset)
-	case "file":
-		text = c.from.Meta().File
-	case "source":
-		text = c.from.Meta().Source
-	}
-	if text == "" {
-		return null
-	}
-	return record.Text(text)
-}

@@ -26,6 +26,9 @@ type Connection struct {
 	Brokers []string // each HOST:PORT; one that answers is enough
 	TLS     bool
 	CAFile  string // PEM certificates to trust in place of the system's; implies TLS
+	// With TLS, CertFile is the client's own PEM certificate. It holds the key too
+	// unless there is a KeyFile.
+	CertFile, KeyFile string
 
 	User      string // turns SASL on
 	Password  string
@@ -69,6 +72,13 @@ func (c Connection) Options() ([]kgo.Opt, error) {
 
 func (c Connection) tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if c.CertFile != "" {
+		own, err := tls.LoadX509KeyPair(c.CertFile, cmp.Or(c.KeyFile, c.CertFile))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", c.CertFile, err)
+		}
+		config.Certificates = []tls.Certificate{own}
+	}
 	if c.CAFile == "" {
 		return config, nil
 	}

@@ -1,8 +1,10 @@
 package kafka
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -38,10 +40,30 @@ func Refusal(kind, name string, err error, message string) error {
 
 // Passing reports whether a consumer goes on by itself after an error of a poll.
 func Passing(err error) bool {
-	if errors.As(err, new(*kgo.ErrDataLoss)) {
+	return errors.As(err, new(*kgo.ErrDataLoss)) || errors.As(err, new(*kgo.ErrGroupSession)) && (!Lasting(err) || Rebalancing(err))
+}
+
+// Rebalancing reports whether a group refused a request because its members have
+// changed, or are changing.
+func Rebalancing(err error) bool {
+	return errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress)
+}
+
+type final struct{ error }
+
+func (f final) Unwrap() error { return f.error }
+
+// Final makes err a [Lasting] one.
+func Final(err error) error { return final{err} }
+
+// Lasting reports whether a request will fail again until somebody changes a setting.
+func Lasting(err error) bool {
+	if code, answered := errors.AsType[*kerr.Error](err); answered && !code.Retriable {
+		return code != kerr.UnknownServerError
+	}
+	// An alert from the other side of a TLS connection has no type of its own.
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
 		return true
 	}
-	code, answered := errors.AsType[*kerr.Error](err)
-	return errors.As(err, new(*kgo.ErrGroupSession)) &&
-		(!answered || code.Retriable || code == kerr.UnknownMemberID || code == kerr.IllegalGeneration || code == kerr.RebalanceInProgress)
+	return errors.As(err, new(final)) || errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(tls.RecordHeaderError))
 }

@@ -58,6 +58,26 @@ func Committed(ctx context.Context, client *kgo.Client, group string) (map[strin
 	return committed, nil
 }
 
+// ForgetOffsets removes a group's offsets in some topics. Nobody may be reading those.
+func ForgetOffsets(ctx context.Context, client *kgo.Client, group string, matches func(topic string) bool) error {
+	committed, err := Committed(ctx, client, group)
+	var doomed kadm.TopicsSet
+	for topic, offsets := range committed {
+		if matches(topic) {
+			doomed.Add(topic, slices.Collect(maps.Keys(offsets))...)
+		}
+	}
+	if err != nil || len(doomed) == 0 {
+		return err
+	}
+	deleted, err := kadm.NewClient(client).DeleteOffsets(ctx, group, doomed)
+	deleted.EachError(func(_ string, _ int32, failure error) { err = failure })
+	if errors.Is(err, kerr.GroupSubscribedToTopic) || errors.Is(err, kerr.NonEmptyGroup) {
+		return Refusal("group", group, err, "it has members; stop them first")
+	}
+	return Refusal("group", group, err, "")
+}
+
 // FindGroup returns a group's state and members, whichever protocol they speak.
 func FindGroup(ctx context.Context, client *kgo.Client, name string) (Group, error) {
 	admin, group := kadm.NewClient(client), Group{Name: name, Members: []Member{}, Partitions: []Progress{}}

@@ -92,12 +92,8 @@ func (f *File) settings() *weir.Pipeline {
 	p.Dir, p.Delivery, p.SkipBadRecords = filepath.Join(f.dir, ".weir", f.Name), weir.Delivery(f.Delivery), f.OnError == "skip"
 	p.CheckpointInterval, p.DrainTimeout = f.Checkpoint.Interval, f.Checkpoint.DrainTimeout
 	p.Memory, p.RecordSize, p.PendingBatches = int64(f.Limits.Memory), int(f.Limits.RecordSize), f.Limits.PendingBatches
-	switch {
-	case f.State == nil:
-	case filepath.IsAbs(f.State.Dir):
-		p.State = weir.StateDir(f.State.Dir)
-	default:
-		p.State = weir.StateDir(filepath.Join(f.dir, f.State.Dir))
+	if f.State != nil {
+		p.State = weir.StateDir(within(f.dir, f.State.Dir))
 	}
 	return p
 }
@@ -167,6 +163,12 @@ func (b *Built) Plan() (weir.Plan, error) {
 	plan, err := b.Pipeline.Plan()
 	if err != nil {
 		return plan, b.file.Node.FileError(err)
+	}
+	for _, s := range named("source", b.file.Source, b.file.Sources) {
+		if k := s.value.Kafka; plan.Shared && k.Group == "" && b.file.Node.Get("name") == nil {
+			// A file's name is too easily changed, or had by another pipeline.
+			return plan, k.Node.Errorf("progress is kept in a consumer group, which needs a name; give the pipeline a name, or set group")
+		}
 	}
 	return plan, nil
 }

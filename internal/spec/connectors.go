@@ -17,6 +17,7 @@ type (
 // source has one connector, whose keys' type has the same connector method.
 type source struct {
 	fileSources
+	Kafka    *kafkaSource    `yaml:"kafka" oneof:"connector" doc:"Read topics."`
 	Generate *generateSource `yaml:"generate" oneof:"connector" doc:"Make up records."`
 	Steps    []step          `yaml:"steps" doc:"Steps for this source alone, before the pipeline's."`
 }
@@ -31,6 +32,7 @@ func (s *source) connector(dir string) recordSource {
 type target struct {
 	fileTargets
 	tableTargets
+	Kafka *kafkaSink `yaml:"kafka" oneof:"connector" doc:"Write a topic."`
 }
 
 func (t *target) connector(dir string) recordSink {

@@ -1,0 +1,161 @@
+package kafka
+
+import (
+	"context"
+	"io"
+	"math"
+	"unsafe"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/kafka"
+)
+
+const noEnd = math.MaxInt64
+
+// partition is one epoch of a lane: the queue between the client and the pipeline.
+type partition struct {
+	address
+	consumer *consumer
+	identity kafka.Topic // unset in a group
+	end      int64       // where reading stops
+	arrived  chan struct{}
+
+	// The rest is guarded by the consumer's lock.
+	queue   [][]*kgo.Record
+	size    int
+	paused  bool
+	next    int64 // the offset after what was polled
+	epoch   int32 // of the record before next
+	fetched int64 // the offset after what was queued
+	head    int64
+	// In a group: what checkpoints have passed, and what of that is committed.
+	passed, committed kgo.EpochOffset
+}
+
+func footprint(r *kgo.Record) int { return kafka.Size(r) + int(unsafe.Sizeof(*r)) }
+
+func (p *partition) position() position {
+	return position{TopicID: topicID(p.identity), Offset: p.next, Epoch: p.epoch}
+}
+
+func (p *partition) lag() int64 {
+	defer p.consumer.lock()()
+	return max(p.head-p.next, 0)
+}
+
+// seek comes before the first fetch. It reports whether there is anything to fetch.
+func (p *partition) seek(to position) bool {
+	defer p.consumer.lock()()
+	p.next, p.fetched, p.epoch = to.Offset, to.Offset, to.Epoch
+	return p.next < p.end
+}
+
+// accept queues records, and returns what must be done without the lock.
+func (p *partition) accept(f kgo.FetchPartition) (after func()) {
+	c, records, was := p.consumer, f.Records, p.fetched
+	after = func() {}
+	if first := records[0]; was > 0 && was < f.LogStartOffset {
+		after = func() { p.warnDeleted(was, f.LogStartOffset) }
+	} else if first.Offset < was && !first.Attrs.IsControl() {
+		after = func() {
+			c.warn("%s: the broker no longer has offset %d, so reading goes on from %d", p.id(), was, first.Offset)
+		}
+	}
+	p.fetched = min(records[len(records)-1].Offset+1, p.end)
+	p.head = max(f.LastStableOffset, p.fetched)
+	size := 0
+	for i, r := range records {
+		if r.Offset >= p.end {
+			records = records[:i]
+			break
+		}
+		size += footprint(r)
+	}
+	if len(records) > 0 {
+		p.queue = append(p.queue, records)
+	}
+	if c.resize(p, size); p.fetched == p.end {
+		c.pause(p)
+	}
+	signal(p.arrived)
+	return after
+}
+
+func (p *partition) warnDeleted(from, to int64) {
+	p.consumer.warn("%s: offsets %d to %d were deleted before they were read; keep the topic's records for longer", p.id(), from, to-1)
+}
+
+// skip passes over offsets that hold no record, unless some have come since from.
+func (p *partition) skip(from, to int64) bool {
+	defer p.consumer.lock()()
+	if p.fetched != from || to <= from {
+		return false
+	}
+	p.fetched = min(to, p.end)
+	signal(p.arrived)
+	return true
+}
+
+// take returns the next records, and whether the position has moved.
+func (p *partition) take() (records []*kgo.Record, size int, moved bool) {
+	was := p.next
+	if len(p.queue) > 0 {
+		n, first := 0, p.queue[0]
+		for ; n < len(first) && size < p.consumer.env.BatchSize; n++ {
+			size += footprint(first[n])
+		}
+		if records, p.queue[0] = first[:n], first[n:]; n == len(first) {
+			p.queue[0], p.queue = nil, p.queue[1:]
+		}
+		p.next, p.epoch = first[n-1].Offset+1, first[n-1].LeaderEpoch
+		p.consumer.resize(p, -size)
+	}
+	if len(p.queue) == 0 && p.next != p.fetched {
+		p.next, p.epoch = p.fetched, -1
+	}
+	return records, size, len(records) > 0 || p.next != was
+}
+
+// lane gives a partition a record type.
+type lane[T any] struct {
+	*partition
+	decoders *decoders[T]
+}
+
+func (l lane[T]) Poll(context.Context) (batch connector.Batch[T], _ error) {
+	c := l.consumer
+	defer c.lock()()
+	if c.partitions[l.address] != l.partition {
+		return batch, nil // it is being revoked
+	}
+	messages, size, moved := l.take()
+	if !moved {
+		if l.next < l.end {
+			return batch, nil
+		}
+		c.finish(l.address)
+		return batch, io.EOF
+	}
+	if batch.Size = size; len(messages) > 0 {
+		batch.Records = &records[T]{pool: l.decoders, messages: messages, at: -1}
+	}
+	if passed := (kgo.EpochOffset{Epoch: l.epoch, Offset: l.next}); c.member != nil {
+		batch.Committed = func() { c.member.pass(l.partition, passed) }
+	} else {
+		batch.Position = l.position().bytes()
+	}
+	return batch, nil
+}
+
+func (l lane[T]) Wait(ctx context.Context) error {
+	select {
+	case <-l.arrived:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (lane[T]) Close() error { return nil }

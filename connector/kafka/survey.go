@@ -1,0 +1,169 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/internal/kafka"
+	"github.com/weir/weir/internal/suggest"
+)
+
+// This file finds the topics, where reading them starts, and where they end.
+
+// matcher tells the topics to read. A pattern never takes one of outputs.
+func (c SourceConfig) matcher(outputs []string) func(topic string) bool {
+	if c.Pattern == "" {
+		return func(topic string) bool { return slices.Contains(c.Topics, topic) }
+	}
+	pattern, own := regexp.MustCompile(c.wholePattern()), c.ownTopics(outputs)
+	return func(topic string) bool { return pattern.MatchString(topic) && !slices.Contains(own, topic) }
+}
+
+func (c SourceConfig) ownTopics(outputs []string) (topics []string) {
+	for _, output := range outputs {
+		if topic, ok := strings.CutPrefix(output, c.outputs()); ok {
+			topics = append(topics, topic)
+		}
+	}
+	return topics
+}
+
+// list returns those of the source's topics that exist.
+func (c *consumer) list(ctx context.Context) (map[string]kafka.Topic, error) {
+	found := map[string]kafka.Topic{}
+	if c.config.Pattern != "" {
+		all, err := kafka.ListTopics(ctx, c.admin)
+		matches := c.config.matcher(c.env.Outputs)
+		for _, topic := range all {
+			if !topic.Internal && topic.Partitions > 0 && matches(topic.Name) {
+				found[topic.Name] = topic
+			}
+		}
+		return found, err
+	}
+	for _, name := range c.config.Topics {
+		if topic, err := kafka.FindTopic(ctx, c.admin, name); err == nil {
+			found[name] = topic
+		} else if !errors.Is(err, kerr.UnknownTopicOrPartition) {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+func missing(ctx context.Context, admin *kgo.Client, name string) error {
+	all, _ := kafka.ListTopics(ctx, admin) // it is only for the hint
+	var names []string
+	for _, topic := range all {
+		names = append(names, topic.Name)
+	}
+	hint := suggest.Hint(name, names)
+	if hint == "" {
+		hint = "; make it with: weir topic create " + name
+	}
+	return kafka.Final(fmt.Errorf("topic %q does not exist%s", name, hint))
+}
+
+// survey sets topics, starts and ends. It changes nothing in the cluster.
+func (c *consumer) survey(ctx context.Context) (err error) {
+	if c.topics, err = c.list(ctx); err != nil {
+		return err
+	}
+	for _, name := range c.config.Topics {
+		if _, ok := c.topics[name]; !ok {
+			return missing(ctx, c.admin, name)
+		}
+	}
+	start, _ := c.config.start()
+	if len(c.topics) == 0 {
+		// With nothing saved, the next run would take itself for the first, and skip.
+		if start != kafka.Earliest {
+			return kafka.Final(fmt.Errorf("no topic matches %s, so start: %s has nothing to go by", c.config.Pattern, c.config.Start))
+		}
+		c.warn("no topic matches %s yet", c.config.Pattern)
+	}
+	known, err := c.progress(ctx)
+	if err != nil {
+		return err
+	}
+	for name := range c.topics {
+		// What appeared since the first run is read whole, unless the user added it.
+		from := start
+		if len(known[name]) > 0 || c.config.Pattern != "" && len(known) > 0 {
+			from = kafka.Earliest
+		}
+		if c.starts[name], err = from.Resolve(ctx, c.admin, name); err != nil {
+			return err
+		}
+		if c.ends[name], err = kafka.Latest.Resolve(ctx, c.admin, name); err != nil {
+			return err
+		}
+		maps.Copy(c.starts[name], known[name])
+	}
+	return nil
+}
+
+// progress returns the offsets of earlier runs. Where the place for progress has
+// changed, those in the old place count unless there are some in the new.
+func (c *consumer) progress(ctx context.Context) (map[string]kafka.Offsets, error) {
+	saved, committed := map[string]kafka.Offsets{}, map[string]kafka.Offsets{}
+	for id, text := range c.env.Saved {
+		p, err := parsePosition(text)
+		if name, number, ok := parseLaneID(id); ok && err == nil {
+			if saved[name] == nil {
+				saved[name] = kafka.Offsets{}
+			}
+			if saved[name][number] = 0; p.within(c.topics[name]) {
+				saved[name][number] = p.Offset
+			}
+		}
+	}
+	if c.env.Share || c.config.Start == startAtGroup && len(saved) == 0 {
+		var err error
+		if committed, err = kafka.Committed(ctx, c.admin, c.group); err != nil {
+			return nil, err
+		}
+		matches := c.config.matcher(c.env.Outputs)
+		maps.DeleteFunc(committed, func(name string, _ kafka.Offsets) bool { return !matches(name) })
+		if len(committed) == 0 && c.config.Start == startAtGroup && !c.env.Share {
+			return nil, kafka.Final(fmt.Errorf("start is group, but group %q has no offsets in these topics", c.group))
+		}
+	}
+	maps.Copy(saved, committed)
+	return saved, nil
+}
+
+// claimStarts commits the start of each partition that has no offset, so that no
+// later member takes a later "latest". A group with members refuses that; they
+// have done the same, or each does it for what it is given.
+func (c *consumer) claimStarts(ctx context.Context) error {
+	committed, err := kafka.Committed(ctx, c.admin, c.group)
+	if err != nil {
+		return err
+	}
+	var fresh kadm.Offsets
+	for name, starts := range c.starts {
+		for number, start := range starts {
+			if _, ok := committed[name][number]; !ok {
+				fresh.AddOffset(name, number, start, -1)
+			}
+		}
+	}
+	if len(fresh) == 0 {
+		return nil
+	}
+	err = kadm.NewClient(c.admin).CommitAllOffsets(ctx, c.group, fresh)
+	if kafka.Rebalancing(err) {
+		return nil
+	}
+	return kafka.Refusal("group", c.group, err, "")
+}

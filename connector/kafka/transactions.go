@@ -1,0 +1,195 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/kafka"
+	"github.com/weir/weir/internal/outbox"
+)
+
+// transactions writes each batch of an outbox once. The transaction also commits
+// the batch's number, as the offset in partition 0 of a group that has no members.
+// That group has the name of the transactional id.
+type transactions struct {
+	pipeline string
+	connect  func(context.Context, ...kgo.Opt) (*kgo.Client, error)
+	reject   func(*kgo.Record, connector.Meta, error) error
+
+	// After any failure the client is dropped. The next one ends its transaction.
+	client *kgo.Client
+	id     string
+	stored receipt
+}
+
+// receipt is what the brokers hold of the last batch.
+type receipt struct {
+	sequence int64
+	// refused holds error codes by row, as JSON in the offset's metadata.
+	refused map[int]int16
+}
+
+// metadataLimit is the default of offset.metadata.max.bytes.
+const metadataLimit = 4096
+
+// open fences every earlier client, and learns what they have committed.
+func (t *transactions) open(ctx context.Context, label outbox.Label) (err error) {
+	t.id = "weir-" + t.pipeline + "-" + label.Writer
+	if t.client, err = t.connect(ctx, kgo.TransactionalID(t.id)); err != nil {
+		return err
+	}
+	var offsets kadm.OffsetResponses
+	if _, _, err = t.client.ProducerID(ctx); err == nil {
+		offsets, err = kadm.NewClient(t.client).FetchOffsets(kadm.RequireStable(ctx), t.id)
+	}
+	if err = cmp.Or(err, offsets.Error()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return t.fail(err)
+	}
+	t.stored = receipt{}
+	offsets.Each(func(o kadm.OffsetResponse) {
+		if o.At > t.stored.sequence {
+			t.stored = receipt{sequence: o.At}
+			_ = json.Unmarshal([]byte(o.Metadata), &t.stored.refused) // it is empty without any
+		}
+	})
+	if _, err = label.Delivered(t.stored.sequence); err != nil {
+		t.close()
+	}
+	return err
+}
+
+func (t *transactions) close() {
+	if t.client != nil {
+		t.client.Close()
+		t.client = nil
+	}
+}
+
+// fail drops the client. A new one mends all but missing rights and topics.
+func (t *transactions) fail(err error) error {
+	t.close()
+	if fault.KindOf(err, fault.BadRecord) == fault.Fatal || isMissing(err) || errors.Is(err, errUnanswered) {
+		return err
+	}
+	err = kafka.Refusal("transaction", t.id, err, "")
+	for _, lasting := range []error{
+		kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed,
+		kerr.ClusterAuthorizationFailed, kerr.SaslAuthenticationFailed, kerr.InvalidTransactionTimeout, kerr.OffsetMetadataTooLarge,
+	} {
+		if errors.Is(err, lasting) {
+			return connector.Fatal(err)
+		}
+	}
+	return connector.Transient(err)
+}
+
+func (t *transactions) deliver(ctx context.Context, b *outbox.Batch) error {
+	records, err := messages(b.Name(), b.Rows, b.Trail.Rows())
+	if err == nil && t.client == nil {
+		err = t.open(ctx, b.Label)
+	}
+	if err != nil {
+		return err
+	}
+	if t.stored.sequence < b.Sequence {
+		if err := t.write(ctx, b, records); err != nil {
+			return t.fail(err)
+		}
+	}
+	for _, row := range slices.Sorted(maps.Keys(t.stored.refused)) {
+		if err := t.reject(records[row], b.Trail.At(row), kerr.ErrorForCode(t.stored.refused[row])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *transactions) write(ctx context.Context, b *outbox.Batch, records []*kgo.Record) error {
+	next := receipt{b.Sequence, map[int]int16{}}
+	err := t.transact(ctx, records, &next)
+	if isGuilty(err) {
+		_, err = sift(records, func(run []*kgo.Record) error { return t.transact(ctx, run, nil) }, func(row int, cause error) error {
+			code, _ := errors.AsType[*kerr.Error](cause)
+			if next.refused[row] = code.Code; len(next.refused) > metadataLimit/16 {
+				return connector.Fatal(fmt.Errorf("more than %d records of one checkpoint were refused, so the topic's settings have to change: %w",
+					metadataLimit/16, kafka.Refusal("topic", b.Name(), cause, "")))
+			}
+			return nil
+		})
+		var good []*kgo.Record
+		for row, r := range records {
+			if _, refused := next.refused[row]; !refused {
+				good = append(good, r)
+			}
+		}
+		if err == nil && len(good) > 0 {
+			err = t.transact(ctx, good, &next)
+		}
+	}
+	if err == nil {
+		t.stored = next
+	}
+	return err
+}
+
+// transact commits records with a receipt. Without one, it only tries them.
+func (t *transactions) transact(ctx context.Context, records []*kgo.Record, with *receipt) error {
+	if err := t.client.BeginTransaction(); err != nil {
+		return err
+	}
+	err := produce(ctx, t.client, records)
+	if err == nil && with != nil {
+		if err := t.store(ctx, records[0].Topic, with); err != nil {
+			return err
+		}
+		return t.client.EndTransaction(ctx, kgo.TryCommit)
+	}
+	if err != nil && !isGuilty(err) {
+		return err
+	}
+	return cmp.Or(t.client.EndTransaction(ctx, kgo.TryAbort), err)
+}
+
+func (t *transactions) store(ctx context.Context, topic string, r *receipt) error {
+	producer, epoch, err := t.client.ProducerID(ctx)
+	if err != nil {
+		return err
+	}
+	add := kmsg.NewPtrAddOffsetsToTxnRequest()
+	add.TransactionalID, add.ProducerID, add.ProducerEpoch, add.Group = t.id, producer, epoch, t.id
+	added, err := add.RequestWith(ctx, t.client)
+	if err == nil {
+		err = kerr.ErrorForCode(added.ErrorCode)
+	}
+	if err != nil {
+		return err
+	}
+	offset := kmsg.NewTxnOffsetCommitRequestTopicPartition()
+	if offset.Offset = r.sequence; len(r.refused) > 0 {
+		text, _ := json.Marshal(r.refused) // numbers cannot fail
+		offset.Metadata = new(string(text))
+	}
+	commit := kmsg.NewPtrTxnOffsetCommitRequest()
+	commit.TransactionalID, commit.ProducerID, commit.ProducerEpoch, commit.Group = t.id, producer, epoch, t.id
+	commit.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset}}}
+	committed, err := commit.RequestWith(ctx, t.client)
+	switch {
+	case err != nil:
+		return err
+	case len(committed.Topics) != 1 || len(committed.Topics[0].Partitions) != 1:
+		return errors.New("the broker's answer left the offset out")
+	}
+	return kerr.ErrorForCode(committed.Topics[0].Partitions[0].ErrorCode)
+}

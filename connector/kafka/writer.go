@@ -1,0 +1,144 @@
+package kafka
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"math"
+	"unsafe"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/kafka"
+	"github.com/weir/weir/internal/outbox"
+	"github.com/weir/weir/internal/trail"
+)
+
+// writer sends records at once through stream or, for exactly once, at each
+// checkpoint through transactions. Saved records always go the second way.
+type writer[T any] struct {
+	ctx   context.Context
+	sink  *sink[T]
+	env   connector.SinkEnv
+	rules kafka.Rules
+
+	stream       *stream
+	box          *outbox.Box
+	transactions *transactions
+}
+
+func openWriter[T any](ctx context.Context, s *sink[T], env connector.SinkEnv, rules kafka.Rules) (connector.Writer[T], error) {
+	box, last, err := outbox.Open(env, "kafka", s.config.Topic)
+	if err != nil {
+		return nil, err
+	}
+	w := &writer[T]{ctx: ctx, sink: s, env: env, rules: rules, box: box}
+	w.transactions = &transactions{pipeline: env.Pipeline, connect: w.connect, reject: w.reject}
+	if !env.ExactlyOnce {
+		client, err := w.connect(ctx)
+		w.stream = &stream{client: client, host: env.Host, reject: w.reject, failed: map[int32]bool{}}
+		return w, err
+	}
+	if last.Writer != "" {
+		if err := w.transactions.open(ctx, last); err != nil {
+			return nil, err
+		}
+	}
+	return w, nil
+}
+
+func (w *writer[T]) connect(ctx context.Context, more ...kgo.Opt) (*kgo.Client, error) {
+	// The budget bounds what the client holds.
+	return w.sink.config.connect(ctx, w.env.Log, append(more, kgo.MaxBufferedRecords(math.MaxInt32),
+		kgo.ProducerBatchMaxBytes(w.rules.BatchLimit), kgo.ProducerBatchCompression(codecs[w.sink.config.Compression]))...)
+}
+
+// reject reports a message that the broker has refused.
+func (w *writer[T]) reject(r *kgo.Record, meta connector.Meta, cause error) error {
+	meta.Message = &connector.Message{Key: r.Key, Tombstone: r.Value == nil}
+	for _, h := range r.Headers {
+		meta.Message.Headers = append(meta.Message.Headers, connector.Header{Name: h.Key, Value: h.Value})
+	}
+	var v T
+	var err error
+	if r.Value != nil {
+		v, err = w.sink.format.NewUnmarshaler(w.ctx)(r.Value)
+	}
+	text, jsonErr := json.Marshal(&v)
+	cause = kafka.Refusal("topic", r.Topic, cause, "")
+	if err = errors.Join(err, jsonErr); err != nil {
+		return connector.Fatal(errors.Join(cause, err))
+	}
+	return w.env.Host.Reject(text, meta, cause)
+}
+
+func (w *writer[T]) NewBuffer() connector.Buffer[T] {
+	return &buffer[T]{writer: w, encoder: w.sink.newEncoder(w.ctx, w.rules)}
+}
+
+func (w *writer[T]) Prepare(ctx context.Context, _ bool) ([]byte, error) {
+	if w.stream != nil {
+		return nil, w.stream.flush(ctx)
+	}
+	return w.box.Prepare(nil)
+}
+
+func (w *writer[T]) Finish(ctx context.Context, state []byte) error {
+	return w.box.Finish(state, func(b *outbox.Batch) error { return w.transactions.deliver(ctx, b) })
+}
+
+func (w *writer[T]) Close() error {
+	if w.transactions.close(); w.stream != nil {
+		w.stream.client.Close()
+	}
+	return nil
+}
+
+type buffer[T any] struct {
+	writer  *writer[T]
+	encoder *encoder[T]
+	rows    []byte
+	trail   *trail.Trail
+	size    int // of the last rows
+}
+
+func (b *buffer[T]) Add(v T, from connector.Origin) (err error) {
+	if b.trail == nil {
+		b.rows, b.trail = make([]byte, 0, b.size+b.size/8), new(trail.Trail)
+	}
+	if b.rows, err = b.encoder.append(b.rows, v, from); err == nil {
+		b.trail.Add(b.encoder.cursor.Meta(from))
+	}
+	return err
+}
+
+func (b *buffer[T]) Len() int { return len(b.rows) }
+
+func (b *buffer[T]) Seal() (int, error) {
+	if b.trail == nil {
+		return 0, nil
+	}
+	return cap(b.rows) + b.trail.Size(), nil
+}
+
+func (b *buffer[T]) Write(ctx context.Context, _ func(T, connector.Meta, error)) error {
+	w := b.writer
+	if w.stream == nil {
+		w.box.Add(b.rows, b.trail)
+		return nil
+	}
+	records, err := messages(w.sink.config.Topic, b.rows, b.trail.Rows())
+	if err == nil {
+		w.stream.send(ctx, records, b.trail, cap(b.rows)+b.trail.Size()+len(records)*int(unsafe.Sizeof(kgo.Record{})))
+		b.size, b.rows, b.trail = len(b.rows), nil, nil // the client has them now
+	}
+	return err
+}
+
+func (b *buffer[T]) Reset() {
+	if b.rows = b.rows[:0]; b.trail != nil {
+		b.trail.Reset()
+	}
+	b.encoder.cursor = trail.Cursor{}
+}
