@@ -162,7 +162,11 @@ func (t *transactions) transact(ctx context.Context, records []*kgo.Record, with
 	return cmp.Or(t.client.EndTransaction(ctx, kgo.TryAbort), err)
 }
 
-func (t *transactions) store(ctx context.Context, topic string, r *receipt) error {
+func (t *transactions) store(ctx context.Context, name string, r *receipt) error {
+	topic, err := kafka.FindTopic(ctx, t.client, name) // newer brokers want its ID
+	if err != nil {
+		return err
+	}
 	producer, epoch, err := t.client.ProducerID(ctx)
 	if err != nil {
 		return err
@@ -183,7 +187,7 @@ func (t *transactions) store(ctx context.Context, topic string, r *receipt) erro
 	}
 	commit := kmsg.NewPtrTxnOffsetCommitRequest()
 	commit.TransactionalID, commit.ProducerID, commit.ProducerEpoch, commit.Group = t.id, producer, epoch, t.id
-	commit.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset}}}
+	commit.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: name, TopicID: topic.ID, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset}}}
 	committed, err := commit.RequestWith(ctx, t.client)
 	switch {
 	case err != nil:

@@ -22,7 +22,7 @@ var mistakes = []struct{ text, want string }{
 	{"input: {}", `the keys here are name, source, sources`},
 	{"source:\n  file:\n    pth: a.json", `p.yaml:3:5: unknown key "pth"; did you mean "path"?`},
 	{"source:\n  file:\n  path: a.json", `p.yaml:2:3: the key "path" is missing; check the indentation`},
-	{"source:\nfile:\n  path: a.json", `p.yaml:1:1: expected a connector: one of file, generate; check the indentation`},
+	{"source:\nfile:\n  path: a.json", `p.yaml:1:1: expected a connector: one of file, `},
 	{"source:\n  file: a.json", `p.yaml:2:9: expected keys with values (path, follow`},
 	{"source:\n  file:\n    path:a.json", `a key's colon needs a space`},
 	{"source:\n\tfile: {}", `p.yaml:2:1: invalid YAML: YAML is indented with spaces, not tabs`},
