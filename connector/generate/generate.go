@@ -18,12 +18,12 @@ import (
 
 // Config says what to generate.
 type Config struct {
-	// Kind is "orders".
-	Kind string `yaml:"kind" required:"true" enum:"orders" doc:"What to make."`
+	// Kind is "orders" or "sensors".
+	Kind string `yaml:"kind" required:"true" enum:"orders,sensors" doc:"What to make."`
 	// Count is how many records there are; 0 is without end.
 	Count int64 `yaml:"count" min:"1" doc:"How many records to make; by default there is no end."`
 	// Seed chooses the records.
-	Seed int64 `yaml:"seed" doc:"The same seed gives the same records."`
+	Seed int64 `yaml:"seed" doc:"The same seed gives the same orders; sensors are always the same."`
 	// Rate is the most records in a second; 0 is no limit.
 	Rate float64 `yaml:"rate" doc:"How fast to make them, such as 1000/s or 500/m; by default as fast as they are taken."`
 }
@@ -38,19 +38,36 @@ func (s source) Info() connector.SourceInfo {
 }
 
 func (s source) Open(_ context.Context, env connector.SourceEnv) (connector.Reader[record.Record], error) {
+	k, known := kinds[s.Kind]
 	switch {
-	case s.Kind != "orders":
-		return nil, fmt.Errorf("generate: unknown kind %q; there is only orders", s.Kind)
+	case !known:
+		return nil, fmt.Errorf("generate: unknown kind %q; use orders or sensors", s.Kind)
 	case s.Count < 0 || !(s.Rate >= 0):
 		return nil, errors.New("generate: count and rate cannot be negative")
 	case s.Count == 0 && env.UntilEnd:
 		return nil, errors.New("generate has no end for --until-end to stop at; set count")
 	}
-	return reader{s.Config, int64(max(env.BatchSize/orderSize, 1))}, nil
+	return reader{s.Config, k, int64(max(env.BatchSize/k.size, 1))}, nil
+}
+
+// kind makes the records from next up to end, each of about size bytes.
+type kind struct {
+	size int
+	make func(seed, next, end int64) connector.Records[record.Record]
+}
+
+var kinds = map[string]kind{
+	"orders": {orderSize, func(seed, next, end int64) connector.Records[record.Record] {
+		return &orders{seed: uint64(seed), next: next, end: end}
+	}},
+	"sensors": {sensorSize, func(_, next, end int64) connector.Records[record.Record] {
+		return &sensors{next: next, end: end}
+	}},
 }
 
 type reader struct {
 	Config
+	kind
 	batch int64
 }
 
@@ -100,12 +117,12 @@ func (l *lane) Poll(context.Context) (connector.Batch[record.Record], error) {
 		n = int64(min(float64(n), 1+late.Seconds()*l.Rate))
 		l.due = now.Add(-late).Add(time.Duration(min(float64(n)/l.Rate*1e9, math.MaxInt64/2)))
 	}
-	records := &orders{seed: uint64(l.Seed), next: l.next, end: l.next + n}
+	records := l.make(l.Seed, l.next, l.next+n)
 	l.next += n
 	return connector.Batch[record.Record]{
 		Records:  records,
 		Position: strconv.AppendInt([]byte(positionVersion), l.next, 10),
-		Size:     int(n) * orderSize,
+		Size:     int(n) * l.size,
 		Lag:      max(l.Count-l.next, 0),
 	}, nil
 }

@@ -2,6 +2,7 @@ package json
 
 import (
 	"context"
+	"errors"
 
 	"github.com/weir/weir/record"
 )
@@ -11,7 +12,7 @@ func (c *codec[T]) NewUnmarshaler(context.Context) func([]byte) (T, error) {
 	return func(data []byte) (none T, _ error) {
 		v, n, err := parser.Parse(data)
 		if err != nil || n < len(data) || v.Kind() != record.KindObject {
-			return none, mistake(&parser, data)
+			return none, messageMistake(&parser, data)
 		}
 		return c.convert(v.Record(), data)
 	}
@@ -26,4 +27,13 @@ func (c *codec[T]) NewMarshaler(context.Context, string) func([]byte, T) ([]byte
 		}
 		return line[:len(line)-1], nil
 	}
+}
+
+var errFramed = errors.New("the message starts with a zero, as those with a schema's id do; set registry, and format: avro if it is not JSON")
+
+func messageMistake(parser *record.Parser, data []byte) error {
+	if len(data) >= 5 && data[0] == 0 {
+		return errFramed
+	}
+	return mistake(parser, data)
 }

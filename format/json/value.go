@@ -2,14 +2,13 @@ package json
 
 import (
 	"context"
-	"errors"
 
 	"github.com/weir/weir/format"
 	"github.com/weir/weir/record"
 )
 
 // Values reads and writes messages, such as keys, that hold any JSON value.
-func Values(Options) format.Messages[record.Value] { return values{} }
+func Values() format.Messages[record.Value] { return values{} }
 
 type values struct{}
 
@@ -17,10 +16,10 @@ func (values) NewUnmarshaler(context.Context) func([]byte) (record.Value, error)
 	var parser record.Parser
 	return func(data []byte) (record.Value, error) {
 		v, n, err := parser.Parse(data)
-		if err == nil && n < len(data) {
-			err = errors.New("there is more after the JSON value")
+		if err != nil || n < len(data) {
+			return record.Value{}, messageMistake(&parser, data)
 		}
-		return v, err
+		return v, nil
 	}
 }
 

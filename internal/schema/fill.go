@@ -255,23 +255,16 @@ func fillMap(t reflect.Type) setter {
 
 func fillStruct(t reflect.Type) setter {
 	members, _ := Members(t) // Of has seen its error
-	setters, slots := make([]setter, len(members)), make([]int, len(members))
+	setters := make([]setter, len(members))
 	for i, m := range members {
-		setters[i], slots[i] = filler(m.Type), -1
+		setters[i] = filler(m.Type)
 	}
 	var shape *record.Shape
+	var slots []int
 	return func(p unsafe.Pointer, v record.Value) error {
 		r := v.Record()
 		if r.Shape() != shape {
-			shape = r.Shape()
-			for i, m := range members {
-				slots[i] = shape.Index(m.Name)
-			}
-			for slot, name := range shape.Names() {
-				if i := Match(members, name); i >= 0 && slots[i] < 0 {
-					slots[i] = slot
-				}
-			}
+			shape, slots = r.Shape(), Slots(members, r.Shape())
 		}
 		for i, slot := range slots {
 			if slot < 0 {
