@@ -1,14 +1,13 @@
 // Package file reads and writes local files, and standard input and output.
 //
 // [Source] reads a file, a glob or a folder, once or as it grows, and a later
-// run reads only what is new. [Sink] writes one file exactly once. Both handle
-// gzip and zstd.
+// run reads only what is new. [Sink] writes one file or a series of them, exactly
+// once. Both handle gzip and zstd.
 package file
 
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -74,14 +73,6 @@ func (r root) isPipe(path string) bool {
 	}
 	info, err := os.Stat(path)
 	return err == nil && !info.Mode().IsRegular() && !info.IsDir()
-}
-
-// named puts name, instead of the full path, in front of a system error.
-func named(name, action string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return fmt.Errorf("%s: cannot %s: %w", name, action, err)
 }
 
 // savedName is a name that survives JSON even if it is not UTF-8.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/disk"
 	"github.com/weir/weir/internal/stream"
 )
 
@@ -32,6 +33,7 @@ type lane[T any] struct {
 	in      *input
 	text    *stream.Text
 	chunker *stream.Chunker[T]
+	blocks  *stream.Blocks[T] // in their place, for a binary file
 
 	announced  bool      // a position has been returned
 	done       bool      // nothing is left to read in this epoch
@@ -64,14 +66,16 @@ func (l *lane[T]) Poll(ctx context.Context) (connector.Batch[T], error) {
 func (l *lane[T]) read(ctx context.Context) (batch connector.Batch[T], err error) {
 	if l.in == nil {
 		if err := l.open(ctx); err != nil {
-			return batch, named(l.file.name, "read", err)
+			return batch, disk.Explain(l.file.name, "read", err)
 		}
 	}
-	l.in.ctx = ctx
+	if l.in.ctx = ctx; l.blocks != nil || l.chunker == nil && l.reader.isBinary(l.at.firstName()) {
+		return l.readBinary()
+	}
 	if l.reader.live {
 		now, err := l.in.stat(l.file.name)
 		if err != nil {
-			return batch, named(l.file.name, "read", err)
+			return batch, disk.Explain(l.file.name, "read", err)
 		}
 		l.at.stamp, l.in.limit = now.stamp, now.Size
 	}
@@ -111,6 +115,11 @@ func (l *lane[T]) settle(ctx context.Context, err error) error {
 	case live && errors.Is(err, stream.ErrCutShort):
 		l.reader.env.Log.Warn(l.file.name + ": the compressed file is cut short; waiting for the rest")
 		l.at.Progress, l.at.Moved, l.done = toHead, false, true
+	case l.reader.config.Follow && errors.As(err, new(unreadable)):
+		if !l.entry.warned {
+			l.reader.env.Log.Warn(fmt.Sprintf("%v; taking the file for one that is still being written, and waiting for it to change", err))
+		}
+		l.at.Progress, l.at.Moved, l.done, l.entry.warned = toHead, false, true, true
 	case live && (errors.Is(err, stream.ErrChanged) || errors.Is(err, errMoved)):
 		// The reader finds out where the content went.
 		l.at.Progress, l.done = partly, true
@@ -244,6 +253,9 @@ func (l *lane[T]) closeText() {
 func (l *lane[T]) Wait(ctx context.Context) error { return pause(ctx, pollInterval) }
 
 func (l *lane[T]) Close() error {
+	if l.blocks != nil {
+		l.blocks.Close()
+	}
 	if l.closeText(); l.in != nil {
 		l.in.close()
 	}

@@ -15,6 +15,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/weir/weir/format"
+	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/roll"
 	"github.com/weir/weir/internal/suggest"
 )
 
@@ -74,7 +76,7 @@ func (l *lister) list() ([]found, error) {
 	case isGone(err):
 		return nil, nil
 	}
-	return nil, named(l.root.name(path), "read", err)
+	return nil, disk.Explain(l.root.name(path), "read", err)
 }
 
 func (l *lister) isGlob() bool { return strings.ContainsAny(l.path, "*?[{") }
@@ -91,7 +93,7 @@ func (l *lister) glob(dir, pattern string) ([]found, error) {
 	}
 	paths, err := doublestar.Glob(folder(dir), pattern, options...)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, named(l.root.name(pathErr.Path), "list", err)
+		return nil, disk.Explain(l.root.name(pathErr.Path), "list", err)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", l.path, err)
 	}
@@ -141,7 +143,7 @@ func (l *lister) describe(paths []string) ([]found, error) {
 		switch info, err := os.Stat(path); {
 		case isGone(err):
 		case err != nil:
-			return nil, named(l.root.name(path), "read", err)
+			return nil, disk.Explain(l.root.name(path), "read", err)
 		case info.Mode().IsRegular() && !writes(path, info):
 			files = append(files, newFound(l.root.name(path), info))
 		}
@@ -149,8 +151,8 @@ func (l *lister) describe(paths []string) ([]found, error) {
 	return files, nil
 }
 
-// writes returns a test for the pipeline's outputs and what lies below them,
-// whatever links lead there.
+// writes returns a test for the pipeline's outputs, their rolled files and what lies
+// below them, whatever links lead there.
 func (l *lister) writes() func(path string, info fs.FileInfo) bool {
 	var outputs []fs.FileInfo
 	for _, path := range l.outputs {
@@ -173,7 +175,20 @@ func (l *lister) writes() func(path string, info fs.FileInfo) bool {
 		}
 		return is
 	}
-	return func(path string, info fs.FileInfo) bool { return isOutput(path, info) || within(filepath.Dir(path)) }
+	return func(path string, info fs.FileInfo) bool {
+		return isOutput(path, info) || within(filepath.Dir(path)) || slices.ContainsFunc(l.outputs, func(output string) bool {
+			return roll.InSeries(output, path, func(folder string) bool { return sameFolder(folder, filepath.Dir(output)) })
+		})
+	}
+}
+
+func sameFolder(a, b string) bool {
+	if a == b {
+		return true
+	}
+	first, _ := os.Stat(a)
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second)
 }
 
 func (l *lister) withKnownFormat(files []found) []found {

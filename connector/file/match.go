@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/weir/weir/internal/disk"
 	"github.com/weir/weir/internal/stream"
 )
 
@@ -192,7 +193,7 @@ func (r *reader[T]) take(ctx context.Context, e *entry, f found, byName map[stri
 	if at.Progress == partly || renamed {
 		err := r.verify(ctx, f, &at)
 		truncated := r.scans > 1 && renamed && f.Inode != at.Inode && byName[string(at.Name)].Inode == at.Inode
-		if errors.Is(err, stream.ErrChanged) && truncated {
+		if errors.Is(err, stream.ErrChanged) && truncated && !r.isBinary(at.firstName()) {
 			// A copy lacks the lines that came just before the truncation. If those
 			// have been read, so has all of the copy.
 			at.stamp, at.Progress = f.stamp, toEnd
@@ -203,7 +204,7 @@ func (r *reader[T]) take(ctx context.Context, e *entry, f found, byName map[stri
 		}
 		// A file that cannot be read now must not pass for one that was replaced.
 		if _, system := errors.AsType[syscall.Errno](err); system && !f.outside {
-			return false, named(f.name, "read", err)
+			return false, disk.Explain(f.name, "read", err)
 		} else if err != nil {
 			return false, ctx.Err()
 		}
@@ -222,6 +223,14 @@ func (r *reader[T]) take(ctx context.Context, e *entry, f found, byName map[stri
 func (r *reader[T]) verify(ctx context.Context, f found, at *position) error {
 	if at.blank() {
 		return nil
+	}
+	if r.isBinary(at.firstName()) {
+		in, _, err := openInput(ctx, r.root, f)
+		if err != nil {
+			return err
+		}
+		defer in.close()
+		return verifyBinary(in.file, at)
 	}
 	return r.withText(ctx, f, func(in *input, text *stream.Text) error {
 		if at.Skip > 0 && !hasTail(in.file, at.Skip, at.SkipTail) {

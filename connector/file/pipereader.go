@@ -29,6 +29,9 @@ func openPipeReader[T any](s *source[T], env connector.SourceEnv) (connector.Rea
 	if s.config.Path != standard {
 		name = s.root.name(s.config.Path)
 	}
+	if s.isBinary(s.pipeFormatName()) {
+		return nil, fmt.Errorf("%s: this format is read by position, which a pipe does not allow; save the data to a file, and give its path", name)
+	}
 	if err := s.checkFormat(s.pipeFormatName()); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

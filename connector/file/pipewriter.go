@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/disk"
 	"github.com/weir/weir/internal/stream"
 )
 
@@ -39,7 +40,7 @@ func openPipeWriter[T any](ctx context.Context, s *sink[T]) (connector.Writer[T]
 		w.pipe, err = openPipe(ctx, s.root.path(path))
 	}
 	if err != nil {
-		return nil, named(w.name, "write", err)
+		return nil, disk.Explain(w.name, "write", err)
 	}
 	return w, nil
 }
@@ -97,7 +98,7 @@ func (w *pipeWriter[T]) writePipe(ctx context.Context, data []byte) error {
 		err = os.ErrClosed
 	}
 	if err != nil {
-		return connector.Fatal(named(w.name, "write", err))
+		return connector.Fatal(disk.Explain(w.name, "write", err))
 	}
 	return nil
 }

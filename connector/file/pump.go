@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/weir/weir/internal/disk"
 	"github.com/weir/weir/internal/stream"
 	"github.com/weir/weir/internal/tap"
 )
@@ -41,7 +42,7 @@ func newPump() *pump {
 func (p *pump) run(options stream.Options, open func() (io.ReadCloser, error), draining <-chan struct{}) {
 	pipe, err := open()
 	if close(p.opened); err != nil {
-		p.full <- block{err: named(options.Name, "read", err), early: true}
+		p.full <- block{err: disk.Explain(options.Name, "read", err), early: true}
 		return
 	}
 	context.AfterFunc(p.ctx, func() { _ = pipe.Close() })

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/disk"
 	"github.com/weir/weir/internal/stream"
 )
 
@@ -36,7 +37,7 @@ type entry struct {
 	scan     int   // the last one that listed it while it was not busy
 	queued   bool  // its last lane was
 	unsaved  bool  // the position has changed since its last lane
-	warned   bool  // of a last line that waits; only its lane uses this
+	warned   bool  // of a last line or a binary file that waits; only its lane uses this
 }
 
 // reader lists files, matches them with entries, and gives a lane to each entry
@@ -167,7 +168,7 @@ func (r *reader[T]) admit(ctx context.Context, f found) (position, error) {
 	if errors.Is(err, errMoved) {
 		return at, nil // its lane finds that out again, and knows what to do
 	} else if err != nil {
-		return at, named(f.name, "read", err)
+		return at, disk.Explain(f.name, "read", err)
 	}
 	defer in.close()
 	if _, before := r.env.Saved[markerID]; r.config.Start == latest && r.scans == 1 && !before {
@@ -205,10 +206,13 @@ func (r *reader[T]) announce(lanes connector.Lanes[T]) {
 		if e.scan != r.scans {
 			continue
 		}
-		// Compressed files are queued, since each holds a window of past text.
-		queued := !r.live || stream.CompressionOf(e.file.name, r.config.Compression) != stream.None
 		at := e.position.Load()
-		unread := at.Progress == partly || at.Progress == toHead && (at.Moved || !r.config.Follow)
+		binary := r.isBinary(at.firstName())
+		// Compressed and binary files are queued, since reading one takes much memory.
+		queued := !r.live || binary || stream.CompressionOf(e.file.name, r.config.Compression) != stream.None
+		// Each run tries a binary file that is not whole, so that each warns of it.
+		retried := binary && r.scans == 1 && at.Skip == 0
+		unread := at.Progress == partly || at.Progress == toHead && (at.Moved || !r.config.Follow || retried)
 		watched := r.scans == 1 && !queued && len(r.entries) <= mostOpen
 		switch {
 		case (unread || watched) && (queued || open < mostOpen):

@@ -38,6 +38,16 @@ type position struct {
 	Skip     int64  `json:"skip,omitempty"`
 	SkipTail uint32 `json:"skip_tail,omitempty"`
 	stream.Cursor
+	// Binary takes the cursor's place in a binary file.
+	Binary *binaryCursor `json:"binary,omitempty"`
+}
+
+// binaryCursor is a place in the file of a [format.Container].
+type binaryCursor struct {
+	State string `json:"state,omitempty"`
+	// Checksum is of both ends of the file's first Size bytes.
+	Size     int64  `json:"size"`
+	Checksum uint32 `json:"checksum"`
 }
 
 // stamp tells, without reading, that a file is as it was. It has no device
@@ -55,7 +65,7 @@ func (s stamp) same(other stamp) bool {
 }
 
 // blank reports whether p knows nothing of its file's content.
-func (p *position) blank() bool { return p.Offset == 0 && p.Skip == 0 }
+func (p *position) blank() bool { return p.Offset == 0 && p.Skip == 0 && p.Binary == nil }
 
 func (p *position) firstName() string {
 	if p.First != "" {
@@ -67,7 +77,7 @@ func (p *position) firstName() string {
 func decodePosition(saved []byte) (position, error) {
 	var p position
 	err := decode(saved, &p)
-	if err == nil && (p.Name == "" || p.Skip < 0 || p.Progress < partly || p.Progress > toEnd || !p.Valid()) {
+	if err == nil && (p.Name == "" || p.Skip < 0 || p.Progress < partly || p.Progress > toEnd || !p.Valid() || p.Binary != nil && p.Binary.Size < 0) {
 		err = errDamaged
 	}
 	return p, err

@@ -7,10 +7,13 @@ import (
 	"log/slog"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/format"
+	"github.com/weir/weir/internal/roll"
 	"github.com/weir/weir/internal/stream"
+	"github.com/weir/weir/record"
 )
 
 // SinkConfig says which file a [Sink] writes.
@@ -19,6 +22,8 @@ type SinkConfig struct {
 	Path string `yaml:"path" required:"true" doc:"The file to write, or - for standard output."`
 	// Compression is "none", "gzip" or "zstd". By default the file's name decides.
 	Compression string `yaml:"compression" enum:"none,gzip,zstd" doc:"How to compress the file; by default its name decides."`
+	// Roll makes a series of files, whose names add a time and a number to Path's.
+	Roll Roll `yaml:"-"`
 	// Dir is where a relative Path starts, by default the working directory. The
 	// file is named relative to it, so that it can be moved with the saved state.
 	Dir string `yaml:"-"`
@@ -32,10 +37,38 @@ func (c SinkConfig) Check() error {
 	return cmp.Or(checkPath(c.Path), stream.CheckCompression(c.Compression))
 }
 
+// Roll says when a file is finished and the next one begun, besides at the end of a
+// run. A zero is no limit. Where files have to be rolled, the zero Roll means 128 MiB
+// or 5 minutes.
+type Roll struct {
+	// Size is the most bytes in a file.
+	Size int64
+	// Every is the longest time from a file's first record to its end.
+	Every time.Duration
+}
+
+// Partition is one level of folders, named Name=VALUE, that records are sorted into.
+type Partition[T any] struct {
+	Name  string
+	Value connector.Derive[T, record.Value]
+}
+
+// PartitionBy makes a [Partition] of a function that is safe for concurrent use.
+func PartitionBy[T any](name string, value func(T) string) Partition[T] {
+	return Partition[T]{name, connector.By(func(v T) record.Value { return record.Text(value(v)) })}
+}
+
 // Sink writes the file that config names. After a crash the file is cut back to
 // the last checkpoint, so it gets each record exactly once.
-func Sink[T any](config SinkConfig, f format.Format[T]) connector.Sink[T] {
-	return &sink[T]{config: config, format: f, root: newRoot(config.Dir, config.Path)}
+//
+// With a [Roll], partitions or a [format.Container], it writes a series of files
+// instead, each of which appears only when it is whole.
+func Sink[T any](config SinkConfig, f format.Format[T], partitions ...Partition[T]) connector.Sink[T] {
+	s := &sink[T]{config: config, format: f, root: newRoot(config.Dir, config.Path)}
+	if config.Roll != (Roll{}) || len(partitions) > 0 || stream.ContainerOf(f, s.formatName()) != nil {
+		return newRollingSink(s, partitions)
+	}
+	return s
 }
 
 type sink[T any] struct {
@@ -61,6 +94,11 @@ func (s *sink[T]) Open(ctx context.Context, env connector.SinkEnv) (connector.Wr
 		return nil, err
 	}
 	env.Log = cmp.Or(env.Log, slog.New(slog.DiscardHandler))
+	if rolled, err := roll.Left(env.Saved); err != nil && !env.Fresh {
+		return nil, err
+	} else if rolled {
+		env.Saved = nil
+	}
 	if s.root.isPipe(s.config.Path) {
 		return openPipeWriter(ctx, s)
 	}
@@ -78,18 +116,13 @@ func (s *sink[T]) compression() string {
 	return stream.CompressionOf(s.config.Path, s.config.Compression)
 }
 
+func (s *sink[T]) formatName() string {
+	if filepath.Ext(stream.FormatName(s.config.Path)) == "" && s.root.isPipe(s.config.Path) {
+		return ""
+	}
+	return s.config.Path
+}
+
 func (s *sink[T]) newEncoder(state string) (format.Encoder[T], error) {
-	name := stream.FormatName(s.config.Path)
-	if filepath.Ext(name) == "" && s.root.isPipe(s.config.Path) {
-		name = ""
-	}
-	var saved []byte
-	if state != "" {
-		saved = []byte(state)
-	}
-	encoder, err := s.format.NewEncoder(name, saved)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.name(), err)
-	}
-	return encoder, nil
+	return stream.NewEncoder(s.format, s.name(), s.formatName(), state)
 }

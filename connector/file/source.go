@@ -90,10 +90,9 @@ func (s *source[T]) Redecode(raw []byte, meta connector.Meta) (T, error) {
 }
 
 // checkFormat returns the format's objection to a file's name, if it has one.
-func (s *source[T]) checkFormat(name string) error {
-	_, err := stream.NewSplitter(s.format, name, "")
-	return err
-}
+func (s *source[T]) checkFormat(name string) error { return stream.CheckName(s.format, name) }
+
+func (s *source[T]) isBinary(name string) bool { return stream.ContainerOf(s.format, name) != nil }
 
 func (s *source[T]) options(name, formatName string, env connector.SourceEnv) stream.Options {
 	return stream.Options{

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -91,13 +90,13 @@ func openWriter[T any](ctx context.Context, s *sink[T], env connector.SinkEnv) (
 func (w *writer[T]) acquire() (int64, error) {
 	dir := filepath.Dir(w.path)
 	if err := disk.MakeDir(w.files, dir); err != nil {
-		return 0, named(w.name, "make its folder", err)
+		return 0, disk.Explain(w.name, "make its folder", err)
 	}
 	file, err := w.files.OpenReadWrite(w.path, vfs.WriteCategoryUnspecified)
 	if err != nil {
-		return 0, named(w.name, "write", err)
+		return 0, disk.Explain(w.name, "write", err)
 	}
-	if w.lock = file; !tryLock(file) {
+	if w.lock = file; !disk.TryLock(file) {
 		return 0, fmt.Errorf("%s: another sink or process is writing this file; stop it, or choose another path", w.name)
 	}
 	info, err := file.Stat()
@@ -105,15 +104,9 @@ func (w *writer[T]) acquire() (int64, error) {
 		err = disk.SyncDir(w.files, dir)
 	}
 	if err != nil {
-		return 0, named(w.name, "write", err)
+		return 0, disk.Explain(w.name, "write", err)
 	}
 	return info.Size(), nil
-}
-
-// tryLock succeeds also where the file system has no locks.
-func tryLock(file vfs.File) bool {
-	return file.Fd() == vfs.InvalidFd ||
-		!errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
 
 // resume checks the file against saved, and returns the encoder's state.
@@ -126,7 +119,7 @@ func (w *writer[T]) resume(saved extent, size int64, editable bool) (state strin
 		return "", w.changed(fmt.Sprintf("has %d bytes, but the pipeline wrote %d", size, saved.Length))
 	}
 	if w.tail, err = readTail(w.lock, w.length); err != nil {
-		return "", named(w.name, "read", err)
+		return "", disk.Explain(w.name, "read", err)
 	}
 	same := w.length == saved.Length && stream.Checksum(w.tail) == saved.Tail
 	switch {
@@ -167,24 +160,17 @@ func (w *writer[T]) append(_ context.Context, data []byte) error {
 		return w.fail("write", err)
 	}
 	w.length += int64(len(data))
-	if w.length-w.flushed >= writeBackSize {
-		startWriteBack(w.file, w.flushed, w.length-w.flushed)
+	if w.length-w.flushed >= disk.WriteBackSize {
+		disk.StartWriteBack(w.file, w.flushed, w.length-w.flushed)
 		w.flushed = w.length
 	}
 	return nil
 }
 
-// writeBackSize is how much is written between two calls of startWriteBack.
-const writeBackSize = 4 << 20
-
 // fail makes an error final: after a failed write or sync, nobody knows what
 // the file holds past the last checkpoint.
 func (w *writer[T]) fail(action string, err error) error {
-	err = named(w.name, action, err)
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		err = fmt.Errorf("%w; make room and run again", err)
-	}
-	w.failed = connector.Fatal(err)
+	w.failed = connector.Fatal(disk.Explain(w.name, action, err))
 	return w.failed
 }
 
@@ -224,7 +210,7 @@ func (w *writer[T]) Finish(_ context.Context, state []byte) error {
 	}
 	if saved, err := decodeExtent(state); err != nil || w.root.path(string(saved.Name)) != w.path {
 		// This is the former output's state, which gives no claim to the new one.
-		return w.cutFormer()
+		return cutFormer(w.files, w.root, w.former)
 	}
 	info, err := w.lock.Stat()
 	if err == nil && info.Size() > w.length {
@@ -244,22 +230,21 @@ func (w *writer[T]) Finish(_ context.Context, state []byte) error {
 
 // cutFormer removes from the former output what the new one will get again, if
 // that file is still as a crash left it.
-func (w *writer[T]) cutFormer() error {
-	saved := w.former
+func cutFormer(files disk.FS, root root, saved *extent) error {
 	if saved == nil || saved.Closed || saved.Length == 0 {
 		return nil
 	}
-	path := w.root.path(string(saved.Name))
-	file, err := w.files.Open(path)
+	path := root.path(string(saved.Name))
+	file, err := files.Open(path)
 	if err != nil {
 		return nil //nolint:nilerr // it is no longer the pipeline's concern
 	}
-	own := tryLock(file) && hasTail(file, saved.Length, saved.Tail)
+	own := disk.TryLock(file) && hasTail(file, saved.Length, saved.Tail)
 	if err = file.Close(); err == nil && own {
-		err = w.files.Truncate(path, saved.Length)
+		err = files.Truncate(path, saved.Length)
 	}
 	if err != nil {
-		return named(string(saved.Name), "cut back", err)
+		return disk.Explain(string(saved.Name), "cut back", err)
 	}
 	return nil
 }

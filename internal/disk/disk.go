@@ -3,8 +3,10 @@
 package disk
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"strings"
@@ -78,4 +80,40 @@ func SyncDir(files FS, dir string) error {
 		return err
 	}
 	return errors.Join(d.Sync(), d.Close())
+}
+
+// WriteBackSize is how much is written between two calls of [StartWriteBack].
+const WriteBackSize = 4 << 20
+
+// TryLock locks an open file or folder until it is closed. It succeeds also where
+// the file system has no locks.
+func TryLock(file vfs.File) bool {
+	return file.Fd() == vfs.InvalidFd ||
+		!errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+}
+
+// RenameNew renames a file, unless the new name is taken: that is [fs.ErrExist].
+// Where the system can, it does both in one step.
+func RenameNew(files FS, from, to string) error {
+	if _, ok := files.(system); ok {
+		if err := renameNew(from, to); !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+	}
+	if _, err := files.Stat(to); !errors.Is(err, fs.ErrNotExist) {
+		return cmp.Or(err, fs.ErrExist)
+	}
+	return files.Rename(from, to)
+}
+
+// Explain puts name, instead of the full path, in front of a system error.
+func Explain(name, action string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	advice := ""
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		advice = "; make room and run again"
+	}
+	return fmt.Errorf("%s: cannot %s: %w%s", name, action, err, advice)
 }

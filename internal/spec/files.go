@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/weir/weir/connector/file"
 	"github.com/weir/weir/internal/config"
@@ -12,7 +13,7 @@ type fileSources struct {
 }
 
 type fileTargets struct {
-	File *fileSink `yaml:"file" oneof:"connector" doc:"Write a file or standard output."`
+	File *fileSink `yaml:"file" oneof:"connector" doc:"Write a file, a series of files or standard output."`
 }
 
 func standardOutput() *sink {
@@ -40,13 +41,20 @@ type fileSink struct {
 	config.Located
 	file.SinkConfig
 	formats
+	rolling
 }
 
 func (f *fileSink) Check() error {
-	return cmp.Or(f.SinkConfig.Check(), f.check(f.Node, "sink", f.Path))
+	if strings.HasSuffix(f.Path, "/") && (f.RollKeys != nil || f.PartitionBy != nil) {
+		f.Path += partName(f.Format, f.Compression)
+	}
+	if err := cmp.Or(f.SinkConfig.Check(), f.check(f.Node, "sink", f.Path)); err != nil {
+		return err
+	}
+	return checkSink(f.connector(""))
 }
 
 func (f *fileSink) connector(dir string) recordSink {
-	f.Dir = dir
-	return file.Sink(f.SinkConfig, f.byName())
+	f.Dir, f.Roll = dir, f.roll()
+	return file.Sink(f.SinkConfig, f.byName(), f.partitions()...)
 }

@@ -57,11 +57,7 @@ func TrimRotation(name string) string { return rotationSuffix.ReplaceAllString(n
 // NewSplitter returns f's splitter for the named file. If f does not know the
 // name, "app.ndjson.1" counts as "app.ndjson".
 func NewSplitter[T any](f format.Format[T], name, state string) (format.Splitter[T], error) {
-	var saved []byte
-	if state != "" {
-		saved = []byte(state)
-	}
-	name = FormatName(name)
+	name, saved := FormatName(name), savedBytes(state)
 	splitter, err := f.NewSplitter(name, saved)
 	if errors.Is(err, format.ErrUnknownName) {
 		if plain := TrimRotation(name); plain != name && plain != "" {
@@ -73,9 +69,37 @@ func NewSplitter[T any](f format.Format[T], name, state string) (format.Splitter
 	return splitter, err
 }
 
+// NewEncoder returns f's encoder for the named file. Its error starts with description.
+func NewEncoder[T any](f format.Format[T], description, name, state string) (format.Encoder[T], error) {
+	encoder, err := f.NewEncoder(FormatName(name), savedBytes(state))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", description, err)
+	}
+	return encoder, nil
+}
+
+func savedBytes(state string) []byte {
+	if state == "" {
+		return nil
+	}
+	return []byte(state)
+}
+
+// CheckName returns f's objection to reading the named file, if it has one.
+func CheckName[T any](f format.Format[T], name string) error {
+	if ContainerOf(f, name) != nil {
+		return nil
+	}
+	_, err := NewSplitter(f, name, "")
+	return err
+}
+
 // Redecode implements [connector.Redecoder] for a record of the named file.
 func Redecode[T any](f format.Format[T], name string, raw []byte, meta connector.Meta) (T, error) {
 	var none T
+	if ContainerOf(f, name) != nil {
+		return none, errors.New("a record of a binary file cannot be decoded without the file; mend that, and read it again")
+	}
 	splitter, err := NewSplitter(f, name, meta.Decoding)
 	if err != nil {
 		return none, err

@@ -1,0 +1,291 @@
+package roll
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sort"
+	"strconv"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/format"
+	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/stream"
+)
+
+// rollsPerCheckpoint is about how many files may wait for a checkpoint before they
+// bring it on. That bounds the saved state.
+const rollsPerCheckpoint = 1000
+
+// writer fills drafts and decides when they are rolled. Its errors on the local disk
+// are not transient, so after one it is not called again.
+type writer[T any] struct {
+	*Output[T]
+	env     connector.SinkEnv
+	store   Store
+	place   Place
+	folder  folder
+	encoder format.Encoder[T]
+
+	// state.Open is as the last Prepare saw it, and state.Rolled is what that one left
+	// for Finish. open and rolled are kept up by the writes.
+	state  state
+	open   map[string]*draft // by folder
+	rolled []*draft
+
+	writes  int64
+	started bool // the encoder has a state to save
+	created bool // a draft, since the last Prepare
+	crowded bool // the user has been told
+	alarm   *time.Timer
+
+	publisher
+}
+
+// Open returns the writer of a sink. It changes nothing before its first Finish.
+func (o *Output[T]) Open(ctx context.Context, env connector.SinkEnv, store Store, place Place) (connector.Writer[T], error) {
+	if err := o.Check(); err != nil {
+		return nil, err
+	}
+	env.Log = cmp.Or(env.Log, slog.New(slog.DiscardHandler))
+	w := &writer[T]{Output: o, env: env, store: store, place: place, open: map[string]*draft{}}
+	if err := w.restore(ctx); err != nil {
+		return nil, err
+	}
+	w.folder = folder{files: disk.From(ctx), path: place.of(w.state.Owner), private: place.Private}
+	if err := w.folder.acquire(); err != nil {
+		return nil, w.explain("open its drafts", err)
+	}
+	if err := w.checkDrafts(ctx); err != nil {
+		_ = w.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *writer[T]) explain(action string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return disk.Explain(w.Description, action, err)
+}
+
+// restore makes this run's state of the saved one.
+func (w *writer[T]) restore(ctx context.Context) error {
+	saved, err := decode(w.env.Saved)
+	if err != nil && !w.env.Fresh {
+		return fmt.Errorf("%s: %w", w.Description, err)
+	}
+	s := &w.state
+	*s = state{Version: savedVersion, Output: savedText(w.Description), Compression: w.compression(), Owner: newOwner()}
+	same := saved != nil && saved.Output == s.Output && saved.Compression == s.Compression
+	switch {
+	case saved == nil:
+	case w.env.Fresh:
+		s.Former, s.Time = append(saved.Former, saved.Owner), saved.Time
+	case same:
+		*s = *saved
+	case len(saved.drafts()) > 0:
+		return saved.stranded()
+	default:
+		s.Owner, s.Drafts, s.Files, s.Time = saved.Owner, saved.Drafts, saved.Files, saved.Time
+	}
+	w.encoder, err = w.newEncoder(s.Encoder)
+	if err != nil && len(s.drafts()) == 0 {
+		// No file is under way, so the next may have other columns than the last.
+		s.Encoder = ""
+		w.encoder, err = w.newEncoder("")
+	}
+	if err != nil {
+		return err
+	}
+	w.started = s.Encoder != ""
+	for _, d := range s.Open {
+		w.open[d.Folder], d.flushed = d, d.Length
+	}
+	for _, d := range s.Rolled {
+		d.tried = true
+	}
+	if !same {
+		saved = &state{}
+	}
+	return w.claim(ctx, saved)
+}
+
+// claim decides about a file that has the output's own name.
+func (w *writer[T]) claim(ctx context.Context, saved *state) error {
+	if w.state.Single != nil || !w.single() && saved.Single == nil {
+		return nil
+	}
+	found, err := w.store.Stamp(ctx, w.Name)
+	if found == nil {
+		return err
+	}
+	// A run that was killed as it published the file has not saved the stamp.
+	own := found.is(saved.Discard) || saved.Single != nil && found.is(saved.Single.Stamp) ||
+		slices.ContainsFunc(saved.Rolled, func(d *draft) bool { return d.Single })
+	switch {
+	case own, w.single() && (found.Size == 0 || w.env.Overwrite):
+		w.state.Discard = found
+	case w.single():
+		return fmt.Errorf("%s: the file exists, and this pipeline has no record of writing it; choose another path, or replace it with --overwrite", w.Description)
+	}
+	return nil
+}
+
+func (w *writer[T]) NewBuffer() connector.Buffer[T] { return newBuffer(w) }
+
+// write appends a piece to its partition's drafts. A draft is rolled before the record
+// that would take it past the size, or with compression before the whole piece.
+func (w *writer[T]) write(p *piece) error {
+	data, ends := p.text, p.ends
+	if len(p.packed) > 0 && len(ends) > 0 {
+		data, ends = p.packed, []int{len(p.packed)}
+	}
+	for done := 0; len(ends) > 0; {
+		d, least := w.open[p.folder], 0
+		if d == nil {
+			var err error
+			if d, err = w.begin(p.folder); err != nil {
+				return err
+			}
+			least = 1
+		}
+		n := len(ends)
+		if w.Policy.Size > 0 {
+			n = max(least, sort.Search(n, func(i int) bool { return d.Length+int64(ends[i]-done) > w.Policy.Size }))
+		}
+		if n > 0 {
+			if err := w.folder.append(d, data[done:ends[n-1]]); err != nil {
+				return w.explain("write", err)
+			}
+			done, ends = ends[n-1], ends[n:]
+		}
+		w.writes++
+		if d.used, w.started = w.writes, true; len(ends) > 0 || w.Policy.Size > 0 && d.Length >= w.Policy.Size {
+			w.roll(d)
+		}
+	}
+	return nil
+}
+
+// begin starts a partition's draft, after a record has been encoded.
+func (w *writer[T]) begin(folder string) (*draft, error) {
+	if len(w.open) >= MostOpen {
+		if !w.crowded {
+			w.env.Log.Warn(fmt.Sprintf("%s: more than %d partitions are open, so files are rolled early and get small; partition by something with fewer values", w.Description, MostOpen))
+		}
+		w.crowded = true
+		var idlest *draft
+		for _, d := range w.open {
+			if idlest == nil || cmp.Or(cmp.Compare(d.used, idlest.used), cmp.Compare(d.Number, idlest.Number)) < 0 {
+				idlest = d
+			}
+		}
+		w.roll(idlest)
+	}
+	d, err := w.newDraft(folder)
+	if header := w.encoder.Header(); err == nil && len(header) > 0 {
+		if header, err = stream.Compress(nil, header, w.compression()); err == nil {
+			err = w.explain("write", w.folder.append(d, header))
+		}
+	}
+	return d, err
+}
+
+func (w *writer[T]) newDraft(folder string) (*draft, error) {
+	w.state.Drafts++
+	d := &draft{Number: w.state.Drafts, Folder: folder, Begun: time.Now().UnixMilli(), dirty: true}
+	w.open[folder], w.created = d, true
+	return d, w.explain("write", w.folder.create(d, growing))
+}
+
+// roll ends a draft and names its file.
+func (w *writer[T]) roll(d *draft) {
+	s := &w.state
+	// Names keep their order when the clock goes back, and when the number gains a digit.
+	if s.Files++; s.Files > 999_999 && len(strconv.FormatInt(s.Files, 10)) > len(strconv.FormatInt(s.Files-1, 10)) {
+		s.Time++
+	}
+	s.Time = max(s.Time, time.Now().Unix())
+	d.Name = numbered(w.Name, s.Time, s.Files, s.Owner)
+	if w.single() && d.Folder == "" && (s.Single == nil || s.Single.Empty) {
+		if s.Single != nil {
+			s.Discard = s.Single.Stamp
+		}
+		d.Single, s.Single = true, &single{Empty: d.Length == 0}
+	}
+	delete(w.open, d.Folder)
+	w.rolled = append(w.rolled, d)
+	w.hold(1)
+}
+
+func (w *writer[T]) hold(files int) {
+	w.held += files
+	w.env.Host.Hold(files * int(w.env.Memory/4/rollsPerCheckpoint))
+}
+
+func (w *writer[T]) Prepare(_ context.Context, last bool) ([]byte, error) {
+	if last && w.single() && w.state.Single == nil && len(w.open) == 0 {
+		if _, err := w.newDraft(""); err != nil {
+			return nil, err
+		}
+	}
+	s := &w.state
+	s.Open = nil
+	for _, d := range slices.SortedFunc(maps.Values(w.open), func(a, b *draft) int { return cmp.Compare(a.Number, b.Number) }) {
+		if last || w.Policy.Every > 0 && w.left(d) <= 0 {
+			w.roll(d)
+		} else {
+			s.Open = append(s.Open, d)
+		}
+	}
+	s.Rolled, w.rolled, w.last = append(s.Rolled, w.rolled...), nil, last
+	if err := w.sync(); err != nil {
+		return nil, w.explain("sync", err)
+	}
+	if w.stopAlarm(); len(s.Open) > 0 && w.Policy.Every > 0 {
+		w.alarm = time.AfterFunc(w.left(s.Open[0]), w.env.Host.Checkpoint)
+	}
+	if w.started {
+		s.Encoder = string(w.encoder.State())
+	}
+	return json.Marshal(s)
+}
+
+// left returns how long a draft may stay open.
+func (w *writer[T]) left(d *draft) time.Duration {
+	d.Begun = min(d.Begun, time.Now().UnixMilli()) // the clock may have gone back
+	return time.Until(time.UnixMilli(d.Begun).Add(w.Policy.Every))
+}
+
+func (w *writer[T]) sync() error {
+	const atOnce = 16 // a journal commits syncs that wait together
+	dirty := slices.DeleteFunc(w.state.drafts(), func(d *draft) bool { return !d.dirty })
+	err := each(dirty, atOnce, func(d *draft) error {
+		d.dirty = false
+		return w.folder.with(d, vfs.File.Sync)
+	})
+	if err == nil && w.created {
+		w.created, err = false, w.folder.sync()
+	}
+	return err
+}
+
+func (w *writer[T]) stopAlarm() {
+	if w.alarm != nil {
+		w.alarm.Stop()
+	}
+}
+
+func (w *writer[T]) Close() error {
+	w.stopAlarm()
+	return w.folder.release()
+}

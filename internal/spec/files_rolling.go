@@ -1,0 +1,64 @@
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/weir/weir/connector/file"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/record"
+)
+
+// rolling is the keys that the sinks of files and of objects share.
+type rolling struct {
+	RollKeys    *rollKeys                  `yaml:"roll" doc:"When to finish a file and begin the next."`
+	PartitionBy config.Ordered[expression] `yaml:"partition_by" doc:"The folders to sort records into, as NAME: EXPRESSION for each level."`
+}
+
+type rollKeys struct {
+	Size  config.Size   `yaml:"size" min:"1KiB" doc:"The most bytes in a file, such as 128MiB."`
+	Every time.Duration `yaml:"every" min:"10ms" doc:"The longest time from a file's first record to its end, such as 5m."`
+}
+
+func (r *rollKeys) Check() error {
+	if *r == (rollKeys{}) {
+		return errors.New("roll needs size, every or both")
+	}
+	return nil
+}
+
+func (r *rolling) roll() file.Roll {
+	if r.RollKeys == nil {
+		return file.Roll{}
+	}
+	return file.Roll{Size: int64(r.RollKeys.Size), Every: r.RollKeys.Every}
+}
+
+func (r *rolling) partitions() (partitions []file.Partition[record.Record]) {
+	for _, entry := range r.PartitionBy {
+		partitions = append(partitions, file.Partition[record.Record]{Name: entry.Key.Raw, Value: entry.Value.value()})
+	}
+	return partitions
+}
+
+func (r *rolling) expressions() (all []expression) {
+	for _, entry := range r.PartitionBy {
+		all = append(all, entry.Value)
+	}
+	return all
+}
+
+// partName names the files of a sink that is given only a folder.
+func partName(format, compression string) string {
+	extension := cmp.Or(map[string]string{"": "ndjson", "json": "ndjson", "lines": "txt"}[format], format)
+	return "part." + extension + map[string]string{"gzip": ".gz", "zstd": ".zst"}[compression]
+}
+
+// checkSink asks a sink that can tell what is wrong with its settings as a whole.
+func checkSink(to recordSink) error {
+	if checker, ok := to.(interface{ Check() error }); ok {
+		return checker.Check()
+	}
+	return nil
+}
