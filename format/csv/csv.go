@@ -29,7 +29,7 @@ type Options struct {
 	Delimiter      string            `yaml:"delimiter" doc:"The character between cells, or tab; by default a tab in .tsv files, and otherwise detected on input and a comma on output."`
 	Header         *bool             `yaml:"header" doc:"Whether the first row names the columns; by default it does, except in a source that sets columns."`
 	Columns        []string          `yaml:"columns" doc:"The names of the columns, in order; by default those of the header on input, and the first record's fields on output."`
-	Types          map[string]string `yaml:"types" only:"source" doc:"Types by column name, such as text, double, date or decimal(10,2), in place of those that the head of the file suggests."`
+	Types          map[string]string `yaml:"types" doc:"Types by column name, such as text, double, date or decimal(10,2), in place of those that the head of a CSV source, or the records of a Parquet or Avro sink, suggest."`
 	SkipRows       int               `yaml:"skip_rows" only:"source" doc:"How many lines to skip above the table, such as a title, blank ones included."`
 	NullValues     []string          `yaml:"null_values" only:"source" doc:"Texts that mean null, such as NA, besides the empty cell."`
 	Quotes         *bool             `yaml:"quotes" only:"source" doc:"Whether double quotes enclose cells, as they do by default; if false, they are text like any other."`

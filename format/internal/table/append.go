@@ -63,10 +63,10 @@ type writer struct {
 
 // admit makes sure that c has seen a value like v.
 func (w *writer) admit(c *column, like traits, v record.Value) error {
-	switch family := c.Seen.family(); {
+	switch {
 	case like.within(c.Seen):
 		return nil
-	case c.Settled && family != 0 && !like.within(family):
+	case c.Settled && !like.within(c.Seen.family()):
 		return c.refuse(v)
 	case !w.grows:
 		return errGrows

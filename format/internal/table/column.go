@@ -104,8 +104,17 @@ func (c *column) walk(visit func(*column)) {
 	}
 }
 
+// settle binds the columns to what the first record had. One that had nothing, or
+// is JSON already, stays open.
 func (c *column) settle() {
-	c.Settled = c.Settled || c.Seen != 0 && (c.Seen != object || len(c.Fields) > 0)
+	if c == nil || c.Seen == 0 || c.Seen.family() == 0 || c.Seen == object && len(c.Fields) == 0 {
+		return
+	}
+	c.Settled = true
+	c.Item.settle()
+	for _, f := range c.Fields {
+		f.settle()
+	}
 }
 
 // typeOf returns the narrowest type that holds what c has seen.

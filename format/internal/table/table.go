@@ -114,7 +114,7 @@ func (t *Table[T]) grow(dst []byte, r record.Record) ([]byte, error) {
 		return dst, err
 	}
 	if t.root == nil {
-		trial.walk((*column).settle)
+		trial.settle()
 	}
 	t.root = trial
 	return out, nil
