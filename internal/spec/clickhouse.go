@@ -1,3 +1,54 @@
 package spec
 
-type tableTargets struct{}
+import (
+	"errors"
+
+	"github.com/weir/weir/connector/clickhouse"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/record"
+)
+
+type tableTargets struct {
+	ClickHouse *clickHouseSink `yaml:"clickhouse" oneof:"connector" doc:"Write a ClickHouse table."`
+}
+
+type clickHouseSink struct {
+	clickhouse.Config
+	Creation clickHouseCreation `yaml:"create" doc:"Make the table if it does not exist: true, or {engine, order_by}."`
+	Key      key                `yaml:"key" doc:"What chooses a record's shard; by default they take turns."`
+}
+
+// clickHouseCreation is a boolean, or the keys of a table.
+type clickHouseCreation struct {
+	clickhouse.Create
+	wanted bool
+}
+
+func (c *clickHouseCreation) DecodeNode(n *config.Node) error {
+	if n.Kind == config.Scalar {
+		return config.Decode(n, &c.wanted)
+	}
+	c.wanted = true
+	return config.Decode(n, &c.Create)
+}
+
+func (c *clickHouseSink) Check() error {
+	if len(c.Key) > 0 && len(c.Shards) == 0 {
+		return errors.New("key chooses among shards, and there are none; for the table's sorting key use create: {order_by: ...}")
+	}
+	if c.Creation.wanted {
+		c.Create = &c.Creation.Create
+	}
+	return c.Config.Check()
+}
+
+func (c *clickHouseSink) expressions() []expression { return c.Key }
+
+func (c *clickHouseSink) connector(dir string) recordSink {
+	keys := c.Config
+	keys.CAFile = within(dir, keys.CAFile)
+	if len(c.Key) > 0 {
+		return clickhouse.KeyedSink(keys, c.Key.value())
+	}
+	return clickhouse.Sink[record.Record](keys)
+}
