@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/kafka"
+	"github.com/weir/weir/internal/outbox"
 	"github.com/weir/weir/internal/trail"
 )
 
@@ -63,7 +64,8 @@ func (s *stream) flush(ctx context.Context) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	done, err := sift(s.again, func(run []*kgo.Record) error { return produce(ctx, s.client, run) }, func(i int, cause error) error {
+	send := func(from, to int) error { return produce(ctx, s.client, s.again[from:to]) }
+	done, err := outbox.Sift(len(s.again), send, isGuilty, func(i int, cause error) error {
 		return s.reject(s.again[i], s.origins[i], cause)
 	})
 	if s.again, s.origins = slices.Clone(s.again[done:]), slices.Clone(s.origins[done:]); err != nil {
@@ -105,26 +107,4 @@ func isGuilty(err error) bool {
 
 func isMissing(err error) bool {
 	return errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID)
-}
-
-// sift sends records in order, in runs that grow while they pass, and rejects those
-// that are refused alone. It returns how many it has dealt with.
-func sift(records []*kgo.Record, send func([]*kgo.Record) error, reject func(index int, cause error) error) (done int, err error) {
-	for n := 1; done < len(records); {
-		run := records[done:min(done+n, len(records))]
-		switch err := send(run); {
-		case err == nil:
-			done, n = done+len(run), 2*n
-		case !isGuilty(err):
-			return done, err
-		case len(run) > 1:
-			n = max(len(run)/4, 1)
-		default:
-			if err := reject(done, err); err != nil {
-				return done, err
-			}
-			done++
-		}
-	}
-	return done, nil
 }

@@ -120,7 +120,8 @@ func (t *transactions) write(ctx context.Context, b *outbox.Batch, records []*kg
 	next := receipt{b.Sequence, map[int]int16{}}
 	err := t.transact(ctx, records, &next)
 	if isGuilty(err) {
-		_, err = sift(records, func(run []*kgo.Record) error { return t.transact(ctx, run, nil) }, func(row int, cause error) error {
+		try := func(from, to int) error { return t.transact(ctx, records[from:to], nil) }
+		_, err = outbox.Sift(len(records), try, isGuilty, func(row int, cause error) error {
 			code, _ := errors.AsType[*kerr.Error](cause)
 			if next.refused[row] = code.Code; len(next.refused) > metadataLimit/16 {
 				return connector.Fatal(fmt.Errorf("more than %d records of one checkpoint were refused, so the topic's settings have to change: %w",

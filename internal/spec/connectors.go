@@ -32,7 +32,8 @@ func (s *source) connector(dir string) recordSource {
 type target struct {
 	fileTargets
 	tableTargets
-	Kafka *kafkaSink `yaml:"kafka" oneof:"connector" doc:"Write a topic."`
+	Kafka    *kafkaSink    `yaml:"kafka" oneof:"connector" doc:"Write a topic."`
+	Postgres *postgresSink `yaml:"postgres" oneof:"connector" doc:"Write a Postgres table."`
 }
 
 func (t *target) connector(dir string) recordSink {

@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ type process struct {
 	log     string           // the file for its output
 	command func() *exec.Cmd // makes each start's command
 	ready   func(context.Context) error
+	// quit, if set, takes the place of SIGKILL, for a server whose children would outlive that.
+	quit os.Signal
 
 	cmd    *exec.Cmd
 	exited chan struct{}
@@ -69,7 +72,7 @@ func (p *process) await() error {
 
 // Stop kills the server and waits for its end.
 func (p *process) Stop() {
-	_ = p.cmd.Process.Kill() // it may have ended already
+	_ = p.cmd.Process.Signal(cmp.Or(p.quit, os.Kill)) // it may have ended already
 	<-p.exited
 }
 

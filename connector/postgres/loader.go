@@ -1,0 +1,153 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/outbox"
+	"github.com/weir/weir/internal/pack"
+	"github.com/weir/weir/internal/schema"
+	"github.com/weir/weir/record"
+)
+
+// loader writes batches over one connection.
+type loader struct {
+	url    string
+	name   pgx.Identifier
+	key    []string
+	create bool
+	fields []schema.Field // nil if only the records can tell
+	json   func(record.Record) json.RawMessage
+	env    connector.SinkEnv
+
+	table  atomic.Pointer[table] // as of the last transaction; workers read it too
+	conn   *pgx.Conn
+	reader pack.Reader
+	cells  []byte
+	warned map[string]bool
+}
+
+const (
+	// chunkSize is how many bytes of converted rows are written at a time.
+	chunkSize    = 4 << 20
+	mostWarnings = 20
+)
+
+// errStop rolls back a batch whose bad row stops the run.
+var errStop = connector.Fatal(errors.New("a row was refused"))
+
+func (l *loader) deliver(ctx context.Context, b *outbox.Batch) error {
+	refused := refusals{}
+	err := l.transact(ctx, func(tx pgx.Tx) error {
+		if err := l.inspect(ctx, tx); err != nil {
+			return err
+		}
+		if b.Writer == "" {
+			return l.write(ctx, tx, b, refused)
+		}
+		return l.once(ctx, tx, b.Label, refused, func() error { return l.write(ctx, tx, b, refused) })
+	})
+	if err != nil && !errors.Is(err, errStop) || len(refused) == 0 {
+		return err
+	}
+	return l.each(b, func(i int, c change) error {
+		cause, bad := refused[i]
+		if !bad {
+			return nil
+		}
+		meta := b.Trail.At(i)
+		if c.flags&tombstone != 0 {
+			meta.Message = &connector.Message{Tombstone: true}
+		}
+		return l.env.Host.Reject(l.json(c.Record), meta, errors.New(cause))
+	})
+}
+
+// each calls do for the changes of a batch.
+func (l *loader) each(b *outbox.Batch, do func(int, change) error) error {
+	rows := b.Rows
+	for i := range b.Trail.Rows() {
+		c, rest, err := readChange(&l.reader, rows)
+		if err != nil {
+			return connector.Fatal(err)
+		}
+		if err := do(i, c); err != nil {
+			return err
+		}
+		rows = rest
+	}
+	return nil
+}
+
+func (l *loader) write(ctx context.Context, tx pgx.Tx, b *outbox.Batch, refused refusals) error {
+	if l.table.Load() == nil {
+		if err := l.createFor(ctx, tx, b); err != nil {
+			return err
+		}
+	}
+	refuse := func(index int, cause error) error {
+		if refused[index] = explain(cause); !l.env.Tolerant {
+			return errStop
+		}
+		return nil
+	}
+	t := l.table.Load()
+	if t == nil {
+		return l.each(b, func(i int, c change) error {
+			if c.flags&deletes != 0 {
+				return nil
+			}
+			return refuse(i, errors.New("the record has no field to make a column of"))
+		})
+	}
+	converter, statements := newConverter(t, l.warn), &statements{table: t, tx: tx}
+	var rows []row
+	flush := func() error {
+		err := statements.apply(ctx, rows, refuse)
+		rows, l.cells = rows[:0], l.cells[:0]
+		return err
+	}
+	l.cells = l.cells[:0]
+	if err := l.each(b, func(i int, c change) error {
+		cells, columns, err := converter.append(l.cells, c)
+		if err != nil {
+			return refuse(i, err)
+		}
+		if rows, l.cells = append(rows, row{i, columns, cells[len(l.cells):]}), cells; len(cells) >= chunkSize {
+			return flush()
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	return flush()
+}
+
+func (l *loader) createFor(ctx context.Context, tx pgx.Tx, b *outbox.Batch) error {
+	var seen inference
+	if err := l.each(b, func(_ int, c change) error { seen.add(c); return nil }); err != nil {
+		return err
+	}
+	statement, err := l.createStatement(l.name, seen)
+	if err != nil || statement == "" {
+		return err
+	}
+	if err := createOnce(ctx, tx, statement); err != nil {
+		return err
+	}
+	l.env.Log.Info(statement)
+	return l.inspect(ctx, tx)
+}
+
+func (l *loader) warn(warning string) {
+	if !l.warned[warning] && len(l.warned) < mostWarnings {
+		l.warned[warning] = true
+		l.env.Log.Warn(fmt.Sprintf("table %s: %s", l.name.Sanitize(), warning))
+	}
+}
