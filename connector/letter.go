@@ -15,7 +15,7 @@ type DeadLetter struct {
 	Meta     Meta   `json:"meta"`
 	// Record is the failing step's input.
 	Record json.RawMessage `json:"record,omitempty"`
-	// Raw holds bytes that did not decode, or RawBase64 if they are not UTF-8.
+	// Raw holds bytes that did not decode, or RawBase64 if they are not UTF-8 or have a NUL.
 	Raw       string `json:"raw,omitempty"`
 	RawBase64 []byte `json:"raw_base64,omitempty"`
 	// Truncated says that the letter lacks part of the record, and so cannot be replayed.

@@ -50,7 +50,7 @@ func newLetter(step string, meta connector.Meta, err error) connector.DeadLetter
 func rawLetter(meta connector.Meta, err error, raw []byte) connector.DeadLetter {
 	letter := newLetter(DecodeStep, meta, err)
 	letter.Truncated = errors.Is(err, connector.ErrTruncated)
-	if utf8.Valid(raw) {
+	if utf8.Valid(raw) && !bytes.Contains(raw, []byte{0}) {
 		letter.Raw = string(raw)
 	} else {
 		letter.RawBase64 = bytes.Clone(raw)

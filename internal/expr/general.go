@@ -1,7 +1,6 @@
 package expr
 
 import (
-
 	"github.com/weir/weir/record"
 )
 

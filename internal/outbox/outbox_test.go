@@ -53,7 +53,9 @@ type store struct {
 	box *outbox.Box
 }
 
-func (*store) Info() connector.SinkInfo { return connector.SinkInfo{ExactlyOnce: true, OnRequest: true} }
+func (*store) Info() connector.SinkInfo {
+	return connector.SinkInfo{ExactlyOnce: true, OnRequest: true}
+}
 
 func (s *store) Open(_ context.Context, env connector.SinkEnv) (_ connector.Writer[byte], err error) {
 	s.env = env

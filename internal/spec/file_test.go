@@ -173,3 +173,30 @@ func TestFormatGoesByName(t *testing.T) {
 		}
 	}
 }
+
+func TestWhereProgressIsKept(t *testing.T) {
+	const (
+		topic = "name: p\nsource: {kafka: {brokers: b, topics: t}}\n"
+		table = "sink: {postgres: {url: 'postgres://db', table: t}}\n"
+		dir   = ".weir/p"
+		group = "the consumer group"
+	)
+	for text, want := range map[string]string{
+		topic:         "",
+		topic + table: group,
+		topic + table + "dead_letter: {file: {path: bad.json}}":                                group + ", and for files " + dir,
+		topic + table + "delivery: exactly_once":                                               dir,
+		topic + table + "state: {dir: here}":                                                   "here",
+		topic + "sink: {file: {path: out.json}}":                                               dir,
+		topic + "sink: {file: {path: out.parquet}}\ndelivery: at_least_once":                   dir,
+		"sources: {a: {kafka: {brokers: b, topics: t}}, b: {file: {path: in.json}}}\n" + table: dir,
+	} {
+		f, err := parse("p.yaml", []byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if plan, err := f.Build().Plan(); err != nil || plan.Progress != want {
+			t.Errorf("%s\nkeeps it in %q, and not %q; %v", text, plan.Progress, want, err)
+		}
+	}
+}

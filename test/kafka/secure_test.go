@@ -35,7 +35,7 @@ func TestTLSAndSASL(t *testing.T) {
 	}
 	const trust, source = "tls: {ca_file: cert.pem, cert_file: cert.pem, key_file: key.pem}", "source: {kafka: {BROKERS, topics: '@', "
 	run(0, "source: {generate: {kind: orders, count: 3}}\nsink: {kafka: {BROKERS, topic: '@', "+trust+", sasl: {user: etl, password: hunter2}}}")
-	c.has(run(0, source+trust+", sasl: {user: etl, password: hunter2, mechanism: plain}}}"), "read 3")
+	c.has(run(0, source+trust+", sasl: {user: etl, password: hunter2, mechanism: scram-sha-512}}}"), "read 3")
 	c.has(run(1, source+trust+", sasl: {user: etl, password: hunter3}}}"), `refused user "etl"`)
 	c.has(run(1, source+"tls: true, sasl: {user: etl, password: hunter2}}}"), "unknown authority")
 }
