@@ -32,10 +32,10 @@ func (p packer[T]) Pack(file io.Writer, draft io.Reader) error {
 	if len(fields) == 0 { // other programs refuse a file without columns
 		fields = []schema.Field{{Name: "empty", Type: schema.Type{Kind: record.KindText}}}
 	}
-	s := new(shredder)
+	s, out := &shredder{intervals: map[int]bool{}}, &diverted{file: file}
 	root, layout := s.group(fields, 0, 0)
-	w := parquet.NewWriter(file, parquet.NewSchema("record", layout), parquet.Compression(p.codec),
-		parquet.DataPageVersion(1), parquet.DictionaryMaxBytes(dictionaryLimit), parquet.CreatedBy("weir", "1.0.0", "weir"))
+	w := parquet.NewWriter(out, parquet.NewSchema("record", layout), parquet.Compression(p.codec),
+		parquet.DataPageVersion(1), parquet.DictionaryMaxBytes(dictionaryLimit))
 	var batched, size, count int
 	err := rows(draft, func(r record.Record, n int) error {
 		s.fields(root, r.Values(), 0)
@@ -57,7 +57,7 @@ func (p packer[T]) Pack(file io.Writer, draft io.Reader) error {
 	if err != nil {
 		return err
 	}
-	return w.Close()
+	return out.finish(w, s.intervals)
 }
 
 // ordered is a group whose fields are not sorted by name.
@@ -91,8 +91,9 @@ type outlet struct {
 
 // shredder takes records apart into columns.
 type shredder struct {
-	columns [][]parquet.Value
-	bytes   []byte // what their values refer to
+	columns   [][]parquet.Value
+	bytes     []byte       // what their values refer to
+	intervals map[int]bool // by column
 }
 
 func (s *shredder) group(fields []schema.Field, def, rep int) ([]*outlet, parquet.Node) {
@@ -119,6 +120,7 @@ func (s *shredder) outlet(t schema.Type, def, rep int) (*outlet, parquet.Node) {
 		o.inner, layout = s.group(t.Fields, o.def, rep)
 	default:
 		s.columns, layout = append(s.columns, nil), leafOf(t)
+		s.intervals[o.first] = t.Kind == record.KindInterval
 	}
 	o.end = len(s.columns)
 	return o, parquet.Optional(layout)

@@ -212,6 +212,8 @@ func TestLargeFilesTakeFewReadsAndSmallBlocks(t *testing.T) {
 	file := formattest.Pack(t, parquet.Of[row](parquet.Options{Codec: "none"}), rows...)
 	if opened, err := library.OpenFile(bytes.NewReader(file), int64(len(file))); err != nil || len(opened.RowGroups()) != 2 {
 		t.Fatal("want two row groups", err)
+	} else if columns := opened.Metadata().RowGroups[0].Columns; columns[0].MetaData.Statistics.MaxValue == nil || columns[1].MetaData.Statistics.MaxValue != nil {
+		t.Error("want bounds for the short column only")
 	}
 	counted := &formattest.Counted{Data: file}
 	got := formattest.Unpack(parquet.Of[row](parquet.Options{}), counted, len(file), nil, 1<<20)

@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 	"unsafe"
 
 	"github.com/weir/weir/internal/cast"
@@ -62,54 +61,6 @@ func misfit(v record.Value, t reflect.Type) error {
 	return fmt.Errorf("%s does not fit a %v", cast.Show(v), t)
 }
 
-// through returns the setter that casts a value and stores what get makes of it.
-func through[V any](to cast.Type, t reflect.Type, get func(record.Value) V) setter {
-	return func(p unsafe.Pointer, v record.Value) error {
-		converted, ok := to.Try(v)
-		if !ok {
-			return misfit(v, t)
-		}
-		*(*V)(p) = get(converted)
-		return nil
-	}
-}
-
-func setInt[N int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64](t reflect.Type) setter {
-	return func(p unsafe.Pointer, v record.Value) error {
-		whole, ok := Integer(v)
-		n := N(whole.Int()) | N(whole.Uint())
-		if whole.Kind() == record.KindUint {
-			ok = ok && n > 0 && uint64(n) == whole.Uint()
-		} else {
-			ok = ok && int64(n) == whole.Int() && n < 0 == (whole.Int() < 0)
-		}
-		if *(*N)(p) = n; !ok {
-			return misfit(v, t)
-		}
-		return nil
-	}
-}
-
-// Integer returns v as a value of [record.KindInt] or [record.KindUint], if it is
-// a whole number or the text of one. Unlike a cast, it does not round.
-func Integer(v record.Value) (record.Value, bool) {
-	if v.Kind() == record.KindInt || v.Kind() == record.KindUint {
-		return v, true
-	}
-	if v.Kind() == record.KindFloat || v.Kind() == record.KindDecimal || v.Kind() == record.KindText {
-		exact, ok := wholeTest.Try(v)
-		if _, cut, _ := cast.Truncate(exact.Decimal(), 0); ok && cut == 0 {
-			if n, ok := cast.BigInt.Try(v); ok {
-				return n, true
-			}
-			return cast.UBigInt.Try(v)
-		}
-	}
-	return record.Value{}, false
-}
-
-var wholeTest, _ = cast.ParseType("decimal(38,18)")
-
 // filler takes a type that [Of] has passed.
 func filler(t reflect.Type) setter {
 	switch formOf(t) {
@@ -121,7 +72,7 @@ func filler(t reflect.Type) setter {
 		return map[int]setter{8: setInt[uint8](t), 16: setInt[uint16](t), 32: setInt[uint32](t), 64: setInt[uint64](t)}[t.Bits()]
 	case floatForm:
 		if t.Bits() == 32 {
-			return through(cast.Double, t, func(v record.Value) float32 { return float32(v.Float()) })
+			return setFloat32(t)
 		}
 		return through(cast.Double, t, record.Value.Float)
 	case stringForm:
@@ -141,19 +92,9 @@ func filler(t reflect.Type) setter {
 	case timeForm:
 		return through(cast.Timestamp, t, record.Value.Time)
 	case durationForm:
-		return through(cast.Interval, t, func(v record.Value) time.Duration {
-			i := v.Interval()
-			return time.Duration(i.Micros+(30*int64(i.Months)+int64(i.Days))*cast.DayMicros) * time.Microsecond
-		})
+		return setDuration(t)
 	case decimalForm:
-		return func(p unsafe.Pointer, v record.Value) error {
-			exact, ok := cast.ExactNumber(text(v))
-			if !ok {
-				return misfit(v, t)
-			}
-			*(*record.Fixed)(p) = cast.Exact(exact)
-			return nil
-		}
+		return setDecimal(t)
 	case valueForm:
 		return func(p unsafe.Pointer, v record.Value) error { *(*record.Value)(p) = v.Clone(); return nil }
 	case recordForm:
