@@ -20,7 +20,7 @@ type Config struct {
 	// Table is "name" or "database.name". Either part may be in backticks.
 	Table string `yaml:"table" required:"true" doc:"The table, or database.table."`
 	// Create, if set, makes the table when it does not exist.
-	Create *Create `yaml:"-"`
+	Create *Create `yaml:"create" switch:"true" doc:"Make the table if it does not exist: true, or its engine and order."`
 	// User and Password take the place of those in a URL.
 	User     string `yaml:"user" doc:"The user; by default the one in the URL."`
 	Password string `yaml:"password" doc:"The user's password."`

@@ -14,7 +14,9 @@ type direct func(c *column, field unsafe.Pointer) bool
 
 // directFor returns nil unless the Go type is plain and near to the column's.
 func directFor(from reflect.Type, to *dataType) direct {
-	switch kind := from.Kind(); {
+	kind := from.Kind()
+	spelled := kind == reflect.String || kind == reflect.Slice && from.Elem() == reflect.TypeFor[byte]()
+	switch {
 	case kind == reflect.Pointer:
 		return directPointer(directFor(from.Elem(), to))
 	case to.kind == nullableKind:
@@ -33,9 +35,9 @@ func directFor(from reflect.Type, to *dataType) direct {
 		}
 	case reflect.PointerTo(from).NumMethod() > 0: // it may spell itself
 		return nil
-	case kind == reflect.String && to.kind == stringKind:
+	case spelled && to.kind == stringKind: // a slice starts as a string does
 		return func(c *column, p unsafe.Pointer) bool { c.putString(*(*string)(p)); return true }
-	case kind == reflect.String && to.kind == dictionaryKind && to.parts[0].kind == stringKind:
+	case spelled && to.kind == dictionaryKind && to.parts[0].kind == stringKind:
 		return func(c *column, p unsafe.Pointer) bool { c.putKey(*(*string)(p)); return true }
 	case kind == reflect.String:
 		return func(c *column, p unsafe.Pointer) bool { return c.add(record.Text(*(*string)(p))) == nil }

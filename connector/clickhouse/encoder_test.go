@@ -117,7 +117,7 @@ func TestAStructGivesWhatItsRecordGives(t *testing.T) {
 		`{"UserID":7,"small":[1,2],"level":"level 3","address":"1.2.3.4","note":"n","weight":0.5,"at":"2026-02-25T06:13:20.123Z","blob":"b","rank":1}`,
 		`{"UserID":0,"small":[],"level":"level 0","address":"1.2.3.4","note":null,"weight":null,"at":"2026-02-25T06:13:20.123Z","blob":""}`,
 	}
-	if got := append(errs, inserts(t, e)...); !slices.Equal(got, want) {
+	if got := slices.Concat(errs, inserts(t, e)); !slices.Equal(got, want) {
 		t.Errorf("got\n%s", strings.Join(got, "\n"))
 	}
 }

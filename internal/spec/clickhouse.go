@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/weir/weir/connector/clickhouse"
-	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/record"
 )
 
@@ -14,30 +13,12 @@ type tableTargets struct {
 
 type clickHouseSink struct {
 	clickhouse.Config
-	Creation clickHouseCreation `yaml:"create" doc:"Make the table if it does not exist: true, or {engine, order_by}."`
-	Key      key                `yaml:"key" doc:"What chooses a record's shard; by default they take turns."`
-}
-
-// clickHouseCreation is a boolean, or the keys of a table.
-type clickHouseCreation struct {
-	clickhouse.Create
-	wanted bool
-}
-
-func (c *clickHouseCreation) DecodeNode(n *config.Node) error {
-	if n.Kind == config.Scalar {
-		return config.Decode(n, &c.wanted)
-	}
-	c.wanted = true
-	return config.Decode(n, &c.Create)
+	Key key `yaml:"key" doc:"What chooses a record's shard; by default they take turns."`
 }
 
 func (c *clickHouseSink) Check() error {
 	if len(c.Key) > 0 && len(c.Shards) == 0 {
 		return errors.New("key chooses among shards, and there are none; for the table's sorting key use create: {order_by: ...}")
-	}
-	if c.Creation.wanted {
-		c.Create = &c.Creation.Create
 	}
 	return c.Config.Check()
 }

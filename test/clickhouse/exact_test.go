@@ -164,7 +164,7 @@ func testExactlyOnceIsRefusedWhereItCannotBeKept(t *testing.T) {
 	}{
 		{plain, "window of 0", []string{"CREATE TABLE $db.t" + bare}},
 		{plain, "at least 800", []string{"CREATE TABLE $db.t" + bare + " PARTITION BY id SETTINGS non_replicated_deduplication_window = 100"}},
-		{plain, "a materialized view fills", []string{ids, "CREATE TABLE $db.`o ther`" + bare, "CREATE MATERIALIZED VIEW $db.`v w` TO $db.`o ther` AS SELECT id FROM $db.t"}},
+		{plain, "a materialized view fills", []string{ids, "CREATE TABLE $db.`its target`" + bare, "CREATE MATERIALIZED VIEW $db.`v w` TO $db.`its target` AS SELECT id FROM $db.t"}},
 		{plain, "a materialized view fills", []string{ids, "CREATE MATERIALIZED VIEW $db.v" + bare + " AS SELECT id FROM $db.t"}},
 		{plain, "only MergeTree tables", []string{"CREATE TABLE $db.t (id UInt64) ENGINE = Memory"}},
 		{plain + ", create: {engine: Log}", "only MergeTree tables", nil},

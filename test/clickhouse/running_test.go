@@ -30,6 +30,8 @@ var runningTests = []func(*testing.T){
 	testUnauthorizedOnTheSecondOfThreeBatches,
 	testDownAtShutdown,
 	testTLS,
+	testTooManyPartsIsWaitedOut,
+	testDeadLettersInATable,
 }
 
 func testAColumnAddedWhileRunningIsPickedUp(t *testing.T) {
@@ -63,7 +65,7 @@ func testAColumnAddedWhileRunningIsPickedUp(t *testing.T) {
 	}
 }
 
-// second makes the keys for two shards, which are two databases.
+// second returns the addresses of two shards, which are two databases.
 func (d *database) second(other *database) (first, second string) {
 	return d.server.URL + "?database=" + d.name, other.server.URL + "?database=" + other.name
 }
@@ -166,6 +168,27 @@ func testDownAtShutdown(t *testing.T) {
 		d.weir(0, "run")
 		d.expect(counts, "100\t100")
 	}
+}
+
+func testTooManyPartsIsWaitedOut(t *testing.T) {
+	d := newDatabase(t, ids+", parts_to_throw_insert = 2", "SYSTEM STOP MERGES $db.t")
+	d.write("in.ndjson", numbered(0, 50))
+	d.pipeline(plain+", in_flight: 1, batch: {rows: 10}", "")
+	p := rig.Start(t, d.dir, "run", "p.yaml")
+	p.Says("Too many parts")
+	d.query("ALTER TABLE $db.t RESET SETTING parts_to_throw_insert")
+	p.Exits(0)
+	d.expect(counts, "50\t50")
+}
+
+func testDeadLettersInATable(t *testing.T) {
+	d := newDatabase(t, ids)
+	d.pipeline(plain, exact+"dead_letter: {clickhouse: {url: $url, table: $db.dead, create: true}}")
+	d.write("in1.ndjson", `{"id":-1}`+"\n")
+	d.weir(0, "run")
+	d.write("in2.ndjson", "{broken\n")
+	d.weir(0, "run")
+	d.expect("SELECT step, record.id, raw FROM $db.dead ORDER BY number", "sink\t-1\t\\N\ndecode\t\\N\t{broken")
 }
 
 func testTLS(t *testing.T) {
