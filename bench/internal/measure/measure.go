@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -43,6 +44,16 @@ func Finish(cmd *exec.Cmd, start time.Time, output string) (Result, error) {
 		rss <<= 10
 	}
 	return Result{time.Since(start), state.UserTime() + state.SystemTime(), rss}, nil
+}
+
+// PeakRSS returns the most memory that a running process has had, on Linux. Unlike
+// the figure of [Finish], it cannot be what the parent had when it started that.
+func PeakRSS(pid int) (bytes int64, err error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if _, line, _ := strings.Cut(string(status), "VmHWM:"); err == nil {
+		_, err = fmt.Sscan(line, &bytes)
+	}
+	return bytes << 10, err
 }
 
 // Run runs a command to its end.
