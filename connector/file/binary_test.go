@@ -64,7 +64,7 @@ func TestFollowWaitsForABinaryFileThatIsBeingWritten(t *testing.T) {
 
 func TestLatestSkipsTheBlocksThatWereWhole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := boxes(t, SourceConfig{Path: ".", Follow: true, Start: latest})
+		p := boxes(t, SourceConfig{Path: ".", Follow: true, Start: "latest"})
 		p.write("1.box", "<a\n>")
 		p.write("2.box", "<b\nc")
 		p.start()

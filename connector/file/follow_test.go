@@ -83,7 +83,7 @@ func TestNewFilesArePickedUpAndGoneOnesForgotten(t *testing.T) {
 		p.wantSoon("b")
 		p.remove("sub/b.log")
 		p.wantWithin(2*grace, "unended")
-		p.wantSaved(markerID, "app.log")
+		p.wantSaved(stream.MarkerID, "app.log")
 		p.write("sub/b.log", "b\n")
 		p.wantSoon("b")
 	}, "**/*.log", ".")
@@ -111,7 +111,7 @@ func TestRotationByRename(t *testing.T) {
 			p.wantSoon("late")
 			p.wantWithin(2*grace, "unended")
 			if p.config.Path == "app.log" {
-				p.wantSaved(markerID, "app.log#1")
+				p.wantSaved(stream.MarkerID, "app.log#1")
 			}
 		}, everyPath...)
 	}
@@ -220,7 +220,7 @@ func TestCompressedFileThatArrivesSlowly(t *testing.T) {
 
 func TestStartLatest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := projectOf(t, t.TempDir(), SourceConfig{Path: "*.csv*", Follow: true, Start: latest}, csv.Records(csv.Options{}))
+		p := projectOf(t, t.TempDir(), SourceConfig{Path: "*.csv*", Follow: true, Start: "latest"}, csv.Records(csv.Options{}))
 		p.write("a.csv", "n,m\n1,1\n2,")
 		p.write("cut.csv", "n,m\n1,1\n")
 		p.write("old.csv.gz", pack(t, stream.Gzip, "n,m\n1,1\n"))
@@ -251,7 +251,7 @@ func TestStartLatest(t *testing.T) {
 }
 
 func TestStartLatestWithNoFilesYet(t *testing.T) {
-	p := newProject(t, t.TempDir(), SourceConfig{Path: "*.log", Follow: true, Start: latest})
+	p := newProject(t, t.TempDir(), SourceConfig{Path: "*.log", Follow: true, Start: "latest"})
 	p.env.UntilEnd = true
 	p.wantRun()
 	p.write("a.log", "a\n")
@@ -270,7 +270,7 @@ func TestUntilEnd(t *testing.T) {
 	p.wantRun("new", "half", "unended")
 	p.config.Follow = false
 	p.wantRun("last")
-	p.wantSaved(markerID, "app.log#1")
+	p.wantSaved(stream.MarkerID, "app.log#1")
 }
 
 func TestFollowMoreFilesThanDescriptors(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,9 +13,9 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/weir/weir/format"
 	"github.com/weir/weir/internal/disk"
 	"github.com/weir/weir/internal/roll"
+	"github.com/weir/weir/internal/stream"
 	"github.com/weir/weir/internal/suggest"
 )
 
@@ -46,13 +45,10 @@ func newFound(name string, info fs.FileInfo) found {
 
 // lister finds the files that a source's path stands for.
 type lister struct {
-	root        root
-	path        string
-	outputs     []string
-	checkFormat func(name string) error
-	log         *slog.Logger
-
-	skipped map[string]bool // by the last listing, for their names
+	root    root
+	path    string
+	outputs []string
+	unknown stream.UnknownNames
 }
 
 // list returns the files in name order.
@@ -64,7 +60,7 @@ func (l *lister) list() ([]found, error) {
 		return nil, fmt.Errorf("%s: the pipeline also writes there, and would read its own output; change one of the paths", l.root.name(path))
 	case err == nil && info.IsDir():
 		files, err := l.glob(path, "**")
-		return l.withKnownFormat(files), err
+		return stream.WithKnownFormat(&l.unknown, files, func(f found) string { return f.name }), err
 	case err == nil:
 		return l.describe([]string{path})
 	case l.isGlob():
@@ -191,34 +187,12 @@ func sameFolder(a, b string) bool {
 	return os.SameFile(first, second)
 }
 
-func (l *lister) withKnownFormat(files []found) []found {
-	var news []string
-	skipped := map[string]bool{}
-	files = slices.DeleteFunc(files, func(f found) bool {
-		if !errors.Is(l.checkFormat(f.name), format.ErrUnknownName) {
-			return false
-		}
-		if skipped[f.name] = true; !l.skipped[f.name] {
-			news = append(news, f.name)
-		}
-		return true
-	})
-	if l.skipped = skipped; len(news) > 0 {
-		others := ""
-		if len(news) > 1 {
-			others = fmt.Sprintf(" and %d more", len(news)-1)
-		}
-		l.log.Warn(fmt.Sprintf("%s: skipping this file%s, since the name tells no format; set format to read every file", news[0], others))
-	}
-	return files
-}
-
 // nothing explains an empty listing.
 func (l *lister) nothing() error {
 	path := l.root.path(l.path)
 	name := l.root.name(path)
 	if _, err := os.Stat(path); err == nil {
-		if len(l.skipped) > 0 {
+		if l.unknown.Any() {
 			return fmt.Errorf("%s: no name in this folder tells a format; set format", name)
 		}
 		return fmt.Errorf("%s: the folder has no files to read; to wait for some, set follow: true", name)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"slices"
@@ -22,9 +21,6 @@ const (
 	scanInterval = 250 * time.Millisecond
 	// mostOpen is how many files are followed through a descriptor of their own.
 	mostOpen = 512
-	// markerID is a lane that reads nothing. That it has a position says that the
-	// source has been followed before.
-	markerID = "(started)"
 )
 
 // entry is what a reader knows of one file, whatever its name becomes. While it
@@ -62,10 +58,10 @@ type reader[T any] struct {
 }
 
 func openReader[T any](ctx context.Context, s *source[T], env connector.SourceEnv) (connector.Reader[T], error) {
-	r := &reader[T]{source: s, env: env, live: s.config.Follow && !env.UntilEnd, taken: map[string]bool{markerID: true}}
-	r.lister = lister{root: s.root, path: s.config.Path, outputs: env.Outputs, checkFormat: s.checkFormat, log: env.Log}
+	r := &reader[T]{source: s, env: env, live: s.config.Follow && !env.UntilEnd, taken: map[string]bool{stream.MarkerID: true}}
+	r.lister = lister{root: s.root, path: s.config.Path, outputs: env.Outputs, unknown: stream.UnknownNames{Check: s.checkFormat, Log: env.Log}}
 	for _, id := range slices.Sorted(maps.Keys(env.Saved)) {
-		if r.taken[id] = true; id == markerID {
+		if r.taken[id] = true; id == stream.MarkerID {
 			continue
 		}
 		at, err := decodePosition(env.Saved[id])
@@ -88,8 +84,7 @@ func openReader[T any](ctx context.Context, s *source[T], env connector.SourceEn
 func (r *reader[T]) Run(ctx context.Context, lanes connector.Lanes[T]) error {
 	r.announce(lanes)
 	if r.config.Follow {
-		// It comes last, so that a checkpoint that has it has the others' starts.
-		lanes.Add(connector.LaneSpec[T]{ID: markerID, Start: []byte(`{"v":1}`), Open: openMarker[T]})
+		lanes.Add(stream.Marker[T]())
 	}
 	lanes.Listed()
 	// A large tree is listed less often, so that listing takes little of a core.
@@ -171,7 +166,7 @@ func (r *reader[T]) admit(ctx context.Context, f found) (position, error) {
 		return at, disk.Explain(f.name, "read", err)
 	}
 	defer in.close()
-	if _, before := r.env.Saved[markerID]; r.config.Start == latest && r.scans == 1 && !before {
+	if _, before := r.env.Saved[stream.MarkerID]; r.config.Start == stream.Latest && r.scans == 1 && !before {
 		// If the file has just been cut, no tail matches and it is read from its start.
 		tail, _ := readTail(in.file, f.Size)
 		at.Skip, at.SkipTail, at.Progress = f.Size, stream.Checksum(tail), toHead
@@ -252,13 +247,3 @@ func (r *reader[T]) add(lanes connector.Lanes[T], e *entry, queued, done bool) {
 	e.busy.Store(true)
 	lanes.Add(spec)
 }
-
-type marker[T any] struct{}
-
-func openMarker[T any](context.Context, []byte) (connector.Lane[T], error) { return marker[T]{}, nil }
-
-func (marker[T]) Poll(context.Context) (connector.Batch[T], error) {
-	return connector.Batch[T]{}, io.EOF
-}
-func (marker[T]) Wait(context.Context) error { return nil }
-func (marker[T]) Close() error               { return nil }

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/format"
 	"github.com/weir/weir/internal/stream"
-	"github.com/weir/weir/internal/suggest"
 )
 
 // SourceConfig says which files a [Source] reads.
@@ -33,22 +31,12 @@ type SourceConfig struct {
 	Dir string `yaml:"-"`
 }
 
-const (
-	earliest = "earliest"
-	latest   = "latest"
-)
-
 // Check reports what is wrong with c, without looking at any file.
 func (c SourceConfig) Check() error {
-	switch {
-	case c.Start != "" && c.Start != earliest && c.Start != latest:
-		return fmt.Errorf("start must be earliest or latest, not %q%s", c.Start, suggest.Hint(c.Start, []string{earliest, latest}))
-	case c.Start == latest && c.Path == standard:
+	if c.Start == stream.Latest && c.Path == standard {
 		return errors.New("start: latest does not apply to standard input; remove it")
-	case c.Start == latest && !c.Follow:
-		return errors.New("start: latest would skip everything; add follow: true")
 	}
-	return cmp.Or(checkPath(c.Path), stream.CheckEncoding(c.Encoding), stream.CheckCompression(c.Compression))
+	return cmp.Or(stream.CheckStart(c.Start, c.Follow), checkPath(c.Path), stream.CheckEncoding(c.Encoding), stream.CheckCompression(c.Compression))
 }
 
 // Source reads the files that config names, a lane for each. It is also a

@@ -11,12 +11,10 @@ import (
 	"path"
 	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/weir/weir/format"
-	"github.com/weir/weir/internal/fault"
 )
 
 // How many drafts are packed at once, at most, and how many partitions published.
@@ -168,7 +166,7 @@ func (w *writer[T]) publish(ctx context.Context) error {
 		}
 		partitions[index[d.Folder]] = append(partitions[index[d.Folder]], d)
 	}
-	return each(partitions, mostPublishing, func(drafts []*draft) error {
+	return Each(partitions, mostPublishing, func(drafts []*draft) error {
 		for _, d := range drafts {
 			if err := w.publishOne(ctx, d, suffix); err != nil {
 				return err
@@ -214,7 +212,7 @@ func (w *writer[T]) publishOne(ctx context.Context, d *draft, suffix string) err
 
 func (w *writer[T]) packAll(ctx context.Context, packer format.Packer) error {
 	rolled := w.state.Rolled
-	if err := each(rolled, min(runtime.GOMAXPROCS(0), mostPacking), func(d *draft) error {
+	if err := Each(rolled, min(runtime.GOMAXPROCS(0), mostPacking), func(d *draft) error {
 		done, err := w.folder.size(d, packed)
 		if err != nil || done >= 0 {
 			return err
@@ -270,28 +268,4 @@ func (s stoppable) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	return s.Reader.Read(p)
-}
-
-// each makes some calls side by side, and starts no more after one has failed.
-func each[E any](items []E, atOnce int, call func(E) error) (first error) {
-	var mu sync.Mutex
-	next := func(err error) (item E, ok bool) {
-		mu.Lock()
-		defer mu.Unlock()
-		if first = cmp.Or(first, err); first != nil || len(items) == 0 {
-			return item, false
-		}
-		item, items = items[0], items[1:]
-		return item, true
-	}
-	var calls sync.WaitGroup
-	for range min(atOnce, len(items)) {
-		calls.Go(func() {
-			for item, ok := next(nil); ok; {
-				item, ok = next(fault.Call(func() error { return call(item) }))
-			}
-		})
-	}
-	calls.Wait()
-	return first
 }

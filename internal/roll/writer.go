@@ -269,7 +269,7 @@ func (w *writer[T]) left(d *draft) time.Duration {
 func (w *writer[T]) sync() error {
 	const atOnce = 16 // a journal commits syncs that wait together
 	dirty := slices.DeleteFunc(w.state.drafts(), func(d *draft) bool { return !d.dirty })
-	err := each(dirty, atOnce, func(d *draft) error {
+	err := Each(dirty, atOnce, func(d *draft) error {
 		d.dirty = false
 		return w.folder.with(d, vfs.File.Sync)
 	})

@@ -10,10 +10,14 @@ import (
 
 type fileSources struct {
 	File *fileSource `yaml:"file" oneof:"connector" doc:"Read files or standard input."`
+	S3   *s3Source   `yaml:"s3" oneof:"connector" doc:"Read objects from S3."`
+	HTTP *httpSource `yaml:"http" oneof:"connector" doc:"Take webhooks."`
 }
 
 type fileTargets struct {
 	File *fileSink `yaml:"file" oneof:"connector" doc:"Write a file, a series of files or standard output."`
+	S3   *s3Sink   `yaml:"s3" oneof:"connector" doc:"Write objects to S3."`
+	HTTP *httpSink `yaml:"http" oneof:"connector" doc:"Send requests."`
 }
 
 func standardOutput() *sink {
@@ -51,7 +55,7 @@ func (f *fileSink) Check() error {
 	if err := cmp.Or(f.SinkConfig.Check(), f.check(f.Node, "sink", f.Path)); err != nil {
 		return err
 	}
-	return checkSink(f.connector(""))
+	return checkWhole(f.connector(""))
 }
 
 func (f *fileSink) connector(dir string) recordSink {

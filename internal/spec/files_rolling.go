@@ -55,9 +55,9 @@ func partName(format, compression string) string {
 	return "part." + extension + map[string]string{"gzip": ".gz", "zstd": ".zst"}[compression]
 }
 
-// checkSink asks a sink that can tell what is wrong with its settings as a whole.
-func checkSink(to recordSink) error {
-	if checker, ok := to.(interface{ Check() error }); ok {
+// checkWhole asks a source or sink that can tell what is wrong with its settings as a whole.
+func checkWhole(connector any) error {
+	if checker, ok := connector.(interface{ Check() error }); ok {
 		return checker.Check()
 	}
 	return nil

@@ -44,6 +44,9 @@ func (c Cursor) Valid() bool {
 	return c.Offset >= 0 && c.Lines >= 0 && c.Column >= 0
 }
 
+// CoversAll reports whether c's checksums cover every byte before it.
+func (c Cursor) CoversAll() bool { return c.Offset <= headSize }
+
 // Checksum is the one that cursors use.
 func Checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
@@ -116,20 +119,23 @@ func (t *Text) reach(c Cursor) (last []byte, err error) {
 	if c.Unfinished != nil {
 		keepFrom = c.Unfinished.Offset - TailSize
 	}
-	var head uint32
+	head, checked, want := uint32(0), int64(headSize), c.Head
+	if t.pinned {
+		checked, want = edgeSize, c.Lead
+	}
 	block := make([]byte, min(c.Offset, blockSize))
 	for offset := int64(0); offset < c.Offset; {
-		if t.seeker != nil && offset >= headSize && offset < keepFrom {
+		if t.seeker != nil && offset >= checked && offset < keepFrom {
 			if offset, err = t.seeker.Seek(keepFrom, io.SeekStart); err != nil {
 				return nil, err
 			}
 		}
 		n, err := t.Read(below(block, offset, c.Offset))
-		head = crc32.Update(head, castagnoli, below(block[:n], offset, headSize))
+		head = crc32.Update(head, castagnoli, below(block[:n], offset, checked))
 		last = append(last, block[len(below(block[:n], offset, keepFrom)):n]...)
 		offset += int64(n)
 		switch {
-		case offset >= min(c.Offset, headSize) && head != c.Head:
+		case offset >= min(c.Offset, checked) && head != want:
 			return nil, ErrChanged
 		case err == nil || offset == c.Offset:
 		case errors.Is(err, io.EOF), errors.Is(err, ErrLater):

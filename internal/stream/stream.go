@@ -35,6 +35,9 @@ type Options struct {
 	FormatName string
 	// Compression and Encoding are the keys of those names; "" means to detect.
 	Compression, Encoding string
+	// Pinned says that the stream is known to be the one that cursors were made from,
+	// so that reaching one need not read all that it covers.
+	Pinned bool
 	// BatchSize and RecordSize are those of [connector.SourceEnv].
 	BatchSize, RecordSize int
 	Log                   *slog.Logger

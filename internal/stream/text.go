@@ -17,6 +17,7 @@ type Text struct {
 	Plain bool
 
 	seeker io.Seeker
+	pinned bool
 	close  func()
 }
 
@@ -27,6 +28,7 @@ func NewText(r io.Reader) *Text { return &Text{Reader: r, close: func() {}} }
 // [ErrLater] there were too few, and raw must be given again from its start.
 func OpenText(raw io.Reader, o Options) (_ *Text, err error) {
 	t := NewText(raw)
+	t.pinned = o.Pinned
 	defer func() {
 		if err != nil {
 			t.Close()

@@ -1,0 +1,210 @@
+package s3
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/minio/minio-go/v7"
+
+	"github.com/weir/weir/connector"
+)
+
+// Small reads by position are served from the last cachedBlocks blocks.
+const (
+	blockSize    = 1 << 20
+	cachedBlocks = 16
+)
+
+// errReplaced says that a key no longer has the version that is being read.
+var errReplaced = errors.New("the object was replaced or removed")
+
+// object reads one version of an object, in order or by position. It outlasts broken
+// connections by itself, since a decompressor cannot go on after an error.
+type object struct {
+	client *client
+	version
+	ctx   context.Context
+	host  connector.Host
+	whole []byte // if it was fetched ahead
+
+	offset int64 // of the next Read
+	body   io.ReadCloser
+
+	mu     sync.Mutex
+	failed error // why a read gave up, whatever a format makes of that
+	cache  []block
+}
+
+type block struct {
+	start int64
+	data  []byte
+}
+
+// get asks for the bytes from start up to end.
+func (o *object) get(start, end int64) (io.ReadCloser, error) {
+	var options minio.GetObjectOptions
+	if o.etag != "" {
+		options.Set("If-Match", `"`+o.etag+`"`)
+	}
+	if end-start < o.size {
+		options.Set("Range", fmt.Sprintf("bytes=%d-%d", start, end-1))
+	}
+	body, info, header, err := o.client.GetObject(o.ctx, o.client.bucket, o.key, options)
+	switch {
+	case code(err) == minio.PreconditionFailed, code(err) == minio.NoSuchKey, code(err) == "InvalidRange":
+		return nil, errReplaced
+	case err != nil:
+		return nil, o.client.explain("read", o.key, err)
+	case info.ETag != o.etag && o.etag != "":
+		err = errReplaced
+	case start > 0 && !strings.HasPrefix(header.Get("Content-Range"), fmt.Sprintf("bytes %d-", start)):
+		err = fmt.Errorf("%s: the store does not give parts of objects", o.client.url(o.key))
+	default:
+		return body, nil
+	}
+	_ = body.Close()
+	return nil, err
+}
+
+// fetch fills p with one request, or as far as that goes.
+func (o *object) fetch(p []byte, start int64) (int, error) {
+	body, err := o.get(start, start+int64(len(p)))
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = body.Close() }()
+	n, err := io.ReadFull(body, p)
+	return n, o.broken(err)
+}
+
+// fetchOnce returns the whole object, or nil at any failure.
+func (o *object) fetchOnce() []byte {
+	whole := make([]byte, o.size)
+	if _, err := o.fetch(whole, 0); err != nil {
+		return nil
+	}
+	return whole
+}
+
+// broken does not wrap the cause, which could pass for the object's end.
+func (o *object) broken(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return connector.Transient(fmt.Errorf("%s: the connection broke: %s", o.client.url(o.key), cause.Error()))
+}
+
+func (o *object) retry(call func() error) error {
+	err := o.host.Retry(o.ctx, call)
+	if err != nil {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.failed = err
+	}
+	return err
+}
+
+func (o *object) failure() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.failed
+}
+
+func (o *object) Read(p []byte) (n int, err error) {
+	switch p = p[:min(int64(len(p)), max(0, o.size-o.offset))]; {
+	case o.offset >= o.size:
+		return 0, io.EOF
+	case o.whole != nil:
+		n = copy(p, o.whole[o.offset:])
+	default:
+		err = o.retry(func() (err error) {
+			if o.body == nil {
+				if o.body, err = o.get(o.offset, o.size); err != nil {
+					return err
+				}
+			}
+			if n, err = o.body.Read(p); err != nil {
+				o.hangUp()
+			}
+			if n > 0 {
+				return nil
+			}
+			return o.broken(err)
+		})
+	}
+	o.offset += int64(n)
+	return n, err
+}
+
+// Seek counts from the start, whatever whence says.
+func (o *object) Seek(offset int64, _ int) (int64, error) {
+	o.hangUp()
+	o.offset = offset
+	return offset, nil
+}
+
+func (o *object) hangUp() {
+	if o.body != nil {
+		_ = o.body.Close() // nothing was written
+		o.body = nil
+	}
+}
+
+func (o *object) ReadAt(p []byte, start int64) (n int, err error) {
+	if start < 0 {
+		return 0, errors.New("reading before the start of the object")
+	}
+	for n < len(p) && err == nil {
+		switch at := start + int64(n); {
+		case at >= o.size:
+			err = io.EOF
+		case o.whole != nil:
+			n += copy(p[n:], o.whole[at:])
+		case len(p)-n >= blockSize:
+			part := p[n:][:min(int64(len(p)-n), o.size-at)]
+			if err = o.fill(part, at); err == nil {
+				n += len(part)
+			}
+		default:
+			var b block
+			if b, err = o.block(at - at%blockSize); err == nil {
+				n += copy(p[n:], b.data[at-b.start:])
+			}
+		}
+	}
+	return n, err
+}
+
+func (o *object) fill(p []byte, start int64) error {
+	return o.retry(func() error {
+		n, err := o.fetch(p, start)
+		p, start = p[n:], start+int64(n)
+		return err
+	})
+}
+
+// block returns the one at start, and makes it the last to leave the cache.
+func (o *object) block(start int64) (block, error) {
+	b := block{start: start}
+	o.mu.Lock()
+	if i := slices.IndexFunc(o.cache, func(b block) bool { return b.start == start }); i >= 0 {
+		b = o.cache[i]
+		o.cache = slices.Delete(o.cache, i, i+1)
+	}
+	o.mu.Unlock()
+	if b.data == nil {
+		b.data = make([]byte, min(blockSize, o.size-start))
+		if err := o.fill(b.data, start); err != nil {
+			return b, err
+		}
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.cache = append(slices.Delete(o.cache, 0, max(0, len(o.cache)+1-cachedBlocks)), b)
+	return b, nil
+}

@@ -1,0 +1,199 @@
+package request
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/fault"
+)
+
+// Options is what all of a client's requests have in common.
+type Options struct {
+	URL     *Template
+	Method  string
+	Headers map[string]string
+	// ContentType is that of bodies, unless Headers has one.
+	ContentType string
+	// Timeout bounds one attempt: by default 30 s.
+	Timeout time.Duration
+	// Rate is the most attempts in a second; 0 is no limit.
+	Rate float64
+	// Retries is how often a request is tried again; nil is without end.
+	Retries *int
+	// Connections is how many are kept for reuse.
+	Connections int
+	// AnswerSize is how many bytes of a good answer are kept. Past it one is a bad
+	// record, unless it is 0.
+	AnswerSize int
+}
+
+// Check reports what is wrong with o.
+func (o Options) Check() error {
+	if o.Timeout < 0 || !(o.Rate >= 0) || o.Retries != nil && *o.Retries < 0 {
+		return errors.New("timeout, rate and retries cannot be negative")
+	}
+	for _, name := range slices.Sorted(maps.Keys(o.Headers)) {
+		switch {
+		case !httpguts.ValidHeaderFieldName(name):
+			return errors.New("headers: a name has a character that HTTP does not allow")
+		case !httpguts.ValidHeaderFieldValue(o.Headers[name]):
+			return fmt.Errorf("headers: the value of %s has a newline or another control character", name)
+		}
+	}
+	return nil
+}
+
+// Client makes requests to one server. It is safe for concurrent use.
+type Client struct {
+	o       Options
+	host    connector.Host
+	client  http.Client
+	header  http.Header
+	pace    pace
+	secrets *strings.Replacer
+}
+
+// New returns a client for options that have passed their Check.
+func New(o Options, host connector.Host) *Client {
+	c := &Client{o: o, host: host, header: http.Header{"User-Agent": {"weir"}}}
+	c.o.Timeout = cmp.Or(o.Timeout, 30*time.Second)
+	if o.Rate > 0 {
+		c.pace.gap = time.Duration(min(float64(time.Second)/o.Rate, float64(365*24*time.Hour)))
+	}
+	c.client.CheckRedirect = c.follow
+	c.client.Transport = &http.Transport{
+		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: o.Connections, IdleConnTimeout: 30 * time.Second,
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 15 * time.Second}, MaxResponseHeaderBytes: 1 << 20,
+	}
+	if user := o.URL.base.User; user != nil {
+		password, _ := user.Password()
+		c.header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	}
+	words := append(o.URL.words(), strings.Fields(c.header.Get("Authorization"))...)
+	for name, value := range o.Headers {
+		c.header.Set(name, value)
+		words = append(words, strings.Fields(value)...)
+	}
+	// Shorter words would hide the message, and make no secret.
+	words = slices.DeleteFunc(words, func(word string) bool { return len(word) < 6 })
+	slices.SortFunc(words, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, word := range words {
+		pairs = append(pairs, word, "***")
+	}
+	c.secrets = strings.NewReplacer(pairs...)
+	return c
+}
+
+// Close ends the idle connections.
+func (c *Client) Close() { c.client.CloseIdleConnections() }
+
+// follow lets a redirect pass only if it keeps the server and the method, so that
+// credentials reach nobody else and no body is dropped.
+func (c *Client) follow(next *http.Request, before []*http.Request) error {
+	const most = 5
+	first := before[0]
+	if next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || next.Method != first.Method || len(before) > most {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}
+
+// Refusal is the error of an answer that is no success.
+type Refusal struct {
+	Status  int
+	message string
+}
+
+func (r *Refusal) Error() string { return r.message }
+
+// ErrRetries is wrapped in the error of a request that was tried as often as it may be.
+var ErrRetries = errors.New("no retries are left")
+
+// Do sends a request, with a path and query from [Template.Append] and a body that
+// may be nil, until it has an outcome. Its error is fatal or a bad record.
+func (c *Client) Do(ctx context.Context, path string, body []byte) (answer []byte, err error) {
+	attempts := 0
+	err = c.host.Retry(ctx, func() (err error) {
+		answer, err = c.attempt(ctx, path, body)
+		if attempts++; c.o.Retries != nil && attempts > *c.o.Retries && ctx.Err() == nil && fault.KindOf(err, fault.Fatal) == fault.Transient {
+			return connector.BadRecord(fmt.Errorf("%w, and %w", err, ErrRetries))
+		}
+		return err
+	})
+	return answer, err
+}
+
+func (c *Client) attempt(ctx context.Context, path string, body []byte) ([]byte, error) {
+	if err := c.pace.wait(ctx); err != nil {
+		return nil, connector.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, c.o.Timeout, fmt.Errorf("no answer within the timeout of %v", c.o.Timeout))
+	defer cancel()
+	origin := c.o.URL.origin
+	request, err := http.NewRequestWithContext(ctx, c.o.Method, origin+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, connector.Fatal(errors.New(origin + ": the method or url is not valid"))
+	}
+	request.Header, request.Host = maps.Clone(c.header), cmp.Or(c.header.Get("Host"), request.Host)
+	if body != nil && c.header["Content-Type"] == nil {
+		request.Header.Set("Content-Type", c.o.ContentType)
+	}
+	response, err := c.client.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", origin, Unanswered(err))
+	}
+	defer func() { _ = response.Body.Close() }()
+	// A connection serves again only if its answer was read to the end.
+	answer, err := io.ReadAll(io.LimitReader(response.Body, int64(max(c.o.AnswerSize+1, 64<<10))))
+	switch {
+	case response.StatusCode/100 != 2 && (response.StatusCode != http.StatusSeeOther || c.o.AnswerSize > 0):
+		return nil, c.refusal(response, answer)
+	case c.o.AnswerSize == 0:
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", origin, Unanswered(err))
+	case len(answer) > c.o.AnswerSize:
+		return nil, connector.BadRecord(fmt.Errorf("%s: the answer is longer than %d bytes", origin, c.o.AnswerSize))
+	}
+	return answer, nil
+}
+
+func (c *Client) refusal(response *http.Response, answer []byte) error {
+	const mostShown = 200
+	status := response.StatusCode
+	r := &Refusal{status, strings.TrimSpace(fmt.Sprintf("%s answered %d %s", c.o.URL.origin, status, http.StatusText(status)))}
+	switch {
+	case MayPass(status):
+		if pause := c.pace.obey(response.Header.Get("Retry-After")); pause > 0 {
+			r.message += fmt.Sprintf(", and asks for a pause of %v", pause.Round(100*time.Millisecond))
+		}
+		return connector.Transient(r)
+	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusProxyAuthRequired:
+		r.message += "; check the credentials in url and headers"
+		return connector.Fatal(r)
+	case status < http.StatusBadRequest:
+		if to, err := response.Location(); err == nil {
+			r.message += fmt.Sprintf(", with a redirect to %s://%s", to.Scheme, to.Host)
+		}
+		r.message += "; put the final address in url"
+		return connector.Fatal(r)
+	}
+	if text := strings.TrimSpace(c.secrets.Replace(string(answer))); text != "" {
+		r.message += fmt.Sprintf(": %.*q", mostShown, text)
+	}
+	return connector.BadRecord(r)
+}

@@ -1,0 +1,38 @@
+// Package request makes HTTP requests for records: it fills in a URL, keeps to a
+// rate, tries again, and sorts failures into a pipeline's kinds of error. None of its
+// errors holds a secret.
+package request
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/weir/weir/connector"
+)
+
+// Unanswered marks the error of a request that got no answer. It is transient, unless
+// only a change of settings can help. It loses the URL, which may hold a secret.
+func Unanswered(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err
+	}
+	switch {
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return connector.Fatal(fmt.Errorf("%w; to trust your own authority, name its certificate in SSL_CERT_FILE", err))
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return connector.Fatal(fmt.Errorf("%w; write http:// in the address", err))
+	}
+	return connector.Transient(err)
+}
+
+// MayPass reports whether a later request may get another status.
+func MayPass(status int) bool {
+	switch status {
+	case http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests:
+		return true
+	}
+	return status >= 500
+}

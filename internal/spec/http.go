@@ -1,0 +1,108 @@
+package spec
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/connector/http"
+	"github.com/weir/weir/internal/config"
+	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/request"
+	"github.com/weir/weir/record"
+)
+
+type httpSource struct {
+	config.Located
+	http.SourceConfig
+	formats
+	BodySize config.Size `yaml:"max_body" min:"1KiB" doc:"The most bytes in a body, also once it is decompressed; by default 8MiB."`
+
+	deaf bool
+}
+
+func (h *httpSource) Check() error {
+	return cmp.Or(checkNotEmpty(h.Node, "token", "path"), h.check(h.Node, "source", "-"), checkWhole(h.connector("")))
+}
+
+func (h *httpSource) connector(dir string) recordSource {
+	h.Dir, h.MaxBody = dir, int64(h.BodySize)
+	from := http.Source(h.SourceConfig, h.byName())
+	if h.deaf {
+		return endsAtOnce{from}
+	}
+	return from
+}
+
+// deafen says whether the sources that are built from now on take no webhooks. A
+// rehearsal must not tell a sender that its records are safe.
+func (f *File) deafen(deaf bool) {
+	for _, s := range named("source", f.Source, f.Sources) {
+		if h := s.value.HTTP; h != nil {
+			h.deaf = deaf
+		}
+	}
+}
+
+type endsAtOnce struct{ recordSource }
+
+func (s endsAtOnce) Open(ctx context.Context, env connector.SourceEnv) (connector.Reader[record.Record], error) {
+	env.UntilEnd = true
+	return s.recordSource.Open(ctx, env)
+}
+
+type httpSink struct {
+	config.Located
+	http.SinkConfig
+	Body     *expression `yaml:"body" doc:"What to send, as JSON; by default the record."`
+	OrderKey key         `yaml:"order_key" doc:"Records with the same key keep their order, and others are sent side by side."`
+
+	params []expression
+	names  []string
+}
+
+func (h *httpSink) Check() error {
+	node := h.Node.Get("url")
+	template, err := request.Parse(h.URL)
+	if err != nil {
+		return node.Errorf("%v", err)
+	}
+	for _, hole := range template.Holes {
+		at := *node.At(hole.Offset)
+		at.Raw, at.Quote = "", 0 // offsets in the expression are not those in the URL
+		e := expression{node: &at}
+		e.Expr, err = expr.Parse(hole.Text)
+		if syntax, ok := errors.AsType[*expr.Error](err); ok {
+			return node.At(hole.Offset+syntax.Offset).Errorf("%s", node.Redact(syntax.Message))
+		} else if err != nil {
+			return err
+		}
+		h.params, h.names = append(h.params, e), append(h.names, strings.TrimSpace(hole.Text))
+	}
+	return checkWhole(h.connector(""))
+}
+
+func (h *httpSink) connector(string) recordSink {
+	var options []http.Option[record.Record]
+	for i, e := range h.params {
+		options = append(options, http.Param(h.names[i], e.value()))
+	}
+	if h.Body != nil {
+		options = append(options, http.Body(h.Body.value()))
+	}
+	if len(h.OrderKey) > 0 {
+		options = append(options, http.OrderKey(h.OrderKey.value()))
+	}
+	return http.Sink(h.SinkConfig, options...)
+}
+
+func (h *httpSink) expressions() []expression {
+	all := slices.Concat(h.params, h.OrderKey)
+	if h.Body != nil {
+		all = append(all, *h.Body)
+	}
+	return all
+}

@@ -1,0 +1,68 @@
+package spec
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	"github.com/weir/weir/connector/s3"
+	"github.com/weir/weir/internal/config"
+)
+
+type s3Source struct {
+	config.Located
+	s3.SourceConfig
+	formats
+}
+
+func (s *s3Source) Check() error {
+	if s.ListEvery != 0 && !s.Follow {
+		return s.Node.Get("list_every").Errorf("list_every needs follow: true")
+	}
+	return cmp.Or(s.SourceConfig.Check(), checkStoreKeys(s.Node), s.check(s.Node, "source", s.URL))
+}
+
+func (s *s3Source) connector(string) recordSource { return s3.Source(s.SourceConfig, s.byName()) }
+
+type s3Sink struct {
+	config.Located
+	s3.SinkConfig
+	formats
+	rolling
+}
+
+func (s *s3Sink) Check() error {
+	if _, key, _ := strings.Cut(strings.TrimPrefix(s.URL, "s3://"), "/"); path.Ext(key) == "" {
+		s.URL = strings.TrimSuffix(s.URL, "/") + "/" + partName(s.Format, s.Compression)
+	}
+	if err := cmp.Or(s.SinkConfig.Check(), checkStoreKeys(s.Node)); err != nil {
+		return err
+	}
+	if s.family(s.URL) == "" {
+		return s.Node.Get("url").Errorf("%v; if this is a prefix, end it with /", errUnknownName)
+	}
+	if err := s.check(s.Node, "sink", s.URL); err != nil {
+		return err
+	}
+	return checkWhole(s.connector(""))
+}
+
+func (s *s3Sink) connector(string) recordSink {
+	s.Roll = s.roll()
+	return s3.Sink(s.SinkConfig, s.byName(), s.partitions()...)
+}
+
+// checkStoreKeys keeps an empty variable from sending a pipeline to another store, or
+// with other credentials, than its file names.
+func checkStoreKeys(n *config.Node) error { return checkNotEmpty(n, "endpoint", "access_key_id") }
+
+func checkNotEmpty(n *config.Node, keys ...string) error {
+	for _, key := range keys {
+		if value := n.Get(key); value != nil {
+			if text, _ := value.Text(); text == "" {
+				return value.Errorf("%s is empty; give it a value, or remove the key", key)
+			}
+		}
+	}
+	return nil
+}
