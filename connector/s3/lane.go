@@ -13,7 +13,10 @@ import (
 
 // A lane fetches up to fetchAhead of the small objects after its own, since reading
 // those one at a time is mostly waiting.
-const fetchAhead = 8
+const (
+	fetchAhead = 8
+	smallSize  = 1 << 20
+)
 
 // lane reads one object to its end.
 type lane[T any] struct {
@@ -34,7 +37,7 @@ type lane[T any] struct {
 func (l *lane[T]) open(context.Context, []byte) (connector.Lane[T], error) {
 	r := l.reader
 	for next, n := l.next, 0; next != nil && n < fetchAhead; next, n = next.next, n+1 {
-		if next.ahead == nil && next.size > 0 && next.size <= min(blockSize, r.env.Memory/256) {
+		if next.ahead == nil && next.size > 0 && next.size <= min(smallSize, r.env.Memory/256) {
 			ahead, o := make(chan []byte, 1), &object{client: r.lister.client, version: next.version, ctx: r.ctx}
 			next.ahead = ahead
 			r.fetching.Go(func() { ahead <- o.fetchOnce() })

@@ -5,19 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/minio/minio-go/v7"
 
 	"github.com/weir/weir/connector"
-)
-
-// Small reads by position are served from the last cachedBlocks blocks.
-const (
-	blockSize    = 1 << 20
-	cachedBlocks = 16
 )
 
 // errReplaced says that a key no longer has the version that is being read.
@@ -37,12 +30,6 @@ type object struct {
 
 	mu     sync.Mutex
 	failed error // why a read gave up, whatever a format makes of that
-	cache  []block
-}
-
-type block struct {
-	start int64
-	data  []byte
 }
 
 // get asks for the bytes from start up to end.
@@ -155,56 +142,23 @@ func (o *object) hangUp() {
 	}
 }
 
+// ReadAt makes a request for each call, since the binary formats read ahead by themselves.
 func (o *object) ReadAt(p []byte, start int64) (n int, err error) {
-	if start < 0 {
+	switch wanted := p[:min(int64(len(p)), max(0, o.size-start))]; {
+	case start < 0:
 		return 0, errors.New("reading before the start of the object")
+	case len(wanted) == 0:
+	case o.whole != nil:
+		n = copy(wanted, o.whole[start:])
+	default:
+		err = o.retry(func() error {
+			got, err := o.fetch(wanted[n:], start+int64(n))
+			n += got
+			return err
+		})
 	}
-	for n < len(p) && err == nil {
-		switch at := start + int64(n); {
-		case at >= o.size:
-			err = io.EOF
-		case o.whole != nil:
-			n += copy(p[n:], o.whole[at:])
-		case len(p)-n >= blockSize:
-			part := p[n:][:min(int64(len(p)-n), o.size-at)]
-			if err = o.fill(part, at); err == nil {
-				n += len(part)
-			}
-		default:
-			var b block
-			if b, err = o.block(at - at%blockSize); err == nil {
-				n += copy(p[n:], b.data[at-b.start:])
-			}
-		}
+	if err == nil && n < len(p) {
+		err = io.EOF
 	}
 	return n, err
-}
-
-func (o *object) fill(p []byte, start int64) error {
-	return o.retry(func() error {
-		n, err := o.fetch(p, start)
-		p, start = p[n:], start+int64(n)
-		return err
-	})
-}
-
-// block returns the one at start, and makes it the last to leave the cache.
-func (o *object) block(start int64) (block, error) {
-	b := block{start: start}
-	o.mu.Lock()
-	if i := slices.IndexFunc(o.cache, func(b block) bool { return b.start == start }); i >= 0 {
-		b = o.cache[i]
-		o.cache = slices.Delete(o.cache, i, i+1)
-	}
-	o.mu.Unlock()
-	if b.data == nil {
-		b.data = make([]byte, min(blockSize, o.size-start))
-		if err := o.fill(b.data, start); err != nil {
-			return b, err
-		}
-	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.cache = append(slices.Delete(o.cache, 0, max(0, len(o.cache)+1-cachedBlocks)), b)
-	return b, nil
 }

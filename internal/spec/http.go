@@ -71,9 +71,7 @@ func (h *httpSink) Check() error {
 		return node.Errorf("%v", err)
 	}
 	for _, hole := range template.Holes {
-		at := *node.At(hole.Offset)
-		at.Raw, at.Quote = "", 0 // offsets in the expression are not those in the URL
-		e := expression{node: &at}
+		e := expression{node: node}
 		e.Expr, err = expr.Parse(hole.Text)
 		if syntax, ok := errors.AsType[*expr.Error](err); ok {
 			return node.At(hole.Offset+syntax.Offset).Errorf("%s", node.Redact(syntax.Message))

@@ -29,6 +29,8 @@ type Rehearsal struct {
 // bad for each bad record, one call at a time.
 func (f *File) Rehearse(size int, enough func(), bad func(connector.DeadLetter)) *Rehearsal {
 	r := &Rehearsal{bad: bad, enough: enough}
+	f.deafen(true)
+	defer f.deafen(false)
 	r.Built = f.build(func(name string, to recordSink) recordSink {
 		s := &sampler{rehearsal: r, name: name, real: to, limit: size}
 		r.sinks, r.wanted = append(r.sinks, s), r.wanted+size

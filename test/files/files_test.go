@@ -10,7 +10,7 @@ import (
 func TestMain(m *testing.M) { rig.Main(m) }
 
 func TestRolledFilesHaveEachRecordOnceAfter30Kills(t *testing.T) {
-	for _, name := range []string{"o.ndjson", "o.ndjson.gz"} {
+	for _, name := range []string{"o.ndjson", "o.ndjson.gz", "o.parquet"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			out := t.TempDir()

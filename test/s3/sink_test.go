@@ -35,6 +35,7 @@ var sinkTests = []test{
 	{"DownAtSIGTERM", downAtSIGTERM},
 	{"KilledUploadsDoNotPileUp", killedUploadsDoNotPileUp},
 	{"JSONThroughKillsAndARestart", throughKills("json")},
+	{"ParquetThroughKillsAndARestart", throughKills("parquet")},
 }
 
 func generated(count int, sink string) string {

@@ -5,7 +5,6 @@ package s3
 import (
 	"bytes"
 	"context"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -21,7 +20,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/s3utils"
+	"github.com/minio/minio-go/v7/pkg/signer"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/connector"
@@ -29,6 +29,7 @@ import (
 	"github.com/weir/weir/format/lines"
 	"github.com/weir/weir/test/files"
 	"github.com/weir/weir/test/rig"
+	"github.com/weir/weir/test/servers"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -43,7 +44,7 @@ var sourceTests = []test{
 	{"SourceThroughKills", sourceThroughKills},
 }
 
-var extensions = []string{".json", ".json.gz", ".csv.zst"}
+var extensions = []string{".json", ".json.gz", ".csv.zst", ".parquet", ".avro"}
 
 // reading is a pipeline from lines of text to memory.
 type reading struct {
@@ -77,24 +78,22 @@ func urlsAndPages(t *testing.T, b *bucket) {
 	}
 	b.put("in/_SUCCESS", "")
 	b.inject(func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
-		if !r.URL.Query().Has("list-type") {
-			pass.ServeHTTP(w, r)
-			return
+		if query := r.URL.Query(); query.Has("list-type") { // ask for small pages
+			query.Set("max-keys", "2")
+			r.URL.RawQuery = s3utils.QueryEncode(query)
+			r = signer.SignV4(*r, servers.S3AccessKey, servers.S3SecretKey, "", "us-east-1")
 		}
-		// The store's own pages are of 1,000 keys, so this one is asked for smaller ones.
-		query := r.URL.Query()
-		page, err := (minio.Core{Client: server.Client}).ListObjectsV2(b.name, query.Get("prefix"), "", query.Get("continuation-token"), "", 2)
-		page.EncodingType = ""
-		if err = errors.Join(err, xml.NewEncoder(w).Encode(page)); err != nil {
-			t.Error(err)
-		}
+		pass.ServeHTTP(w, r)
 	})
 	for key, want := range map[string]string{
 		"in": "c.log a[1].txt b.txt é +%20&.txt", "in/a/": "c.log", "in/b.txt": "b.txt", "in/a[1].txt": "a[1].txt", "in/.hidden": "d.txt",
-		"in*": "inn.txt", "**/*.log": "c.log", "in/{b,x}.*": "b.txt", "": "c.log a[1].txt b.txt é +%20&.txt inn.txt",
+		"**/*.log": "c.log", "in/{b,x}.*": "b.txt", "": "c.log a[1].txt b.txt é +%20&.txt inn.txt",
 	} {
 		b.reading(key, s3.SourceConfig{}).want(want)
 	}
+	// SeaweedFS drops keys between pages if a prefix ends inside the name of a folder.
+	b.inject(nil)
+	b.reading("in*", s3.SourceConfig{}).want("inn.txt")
 	for key, want := range map[string]string{"i": "none under i/", "in/*.csv": "no object matches", "in/[a": "not closed"} {
 		wantIn(t, fmt.Sprint(b.reading(key, s3.SourceConfig{}).Run(t.Context())), want)
 	}

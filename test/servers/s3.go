@@ -32,6 +32,7 @@ type S3Server struct {
 	Client *minio.Client
 
 	process
+	ports []string
 }
 
 // StartS3 starts SeaweedFS on loopback, with its data in an empty folder.
@@ -50,11 +51,12 @@ func StartS3(dir string) (*S3Server, error) {
 		"-master.volumeSizeLimitMB=1024", "-volume.max=1000", "-volume.minFreeSpace=1MiB", "-filer.localSocket=" + filepath.Join(dir, "filer.sock"),
 		"-s3", "-s3.ip.bind=127.0.0.1", "-s3.config=" + identities, "-s3.port.iceberg=0", "-s3.localSocket=" + filepath.Join(dir, "s3.sock"),
 	}
+	s := &S3Server{Addr: addrs[0]}
 	for i, addr := range addrs {
 		_, port, _ := net.SplitHostPort(addr)
+		s.ports = append(s.ports, port)
 		args = append(args, fmt.Sprintf("-%s.%s=%s", parts[i/2], []string{"port", "port.grpc"}[i%2], port))
 	}
-	s := &S3Server{Addr: addrs[0]}
 	s.Client, err = minio.New(s.Addr, &minio.Options{Creds: credentials.NewStaticV4(S3AccessKey, S3SecretKey, ""), Region: "us-east-1"})
 	if err != nil {
 		return nil, err
@@ -67,6 +69,17 @@ func StartS3(dir string) (*S3Server, error) {
 		return cmd
 	}}
 	return s, s.start()
+}
+
+// Stop kills the server, and removes the sockets that it always makes in /tmp.
+func (s *S3Server) Stop() {
+	s.process.Stop()
+	for _, port := range s.ports {
+		sockets, _ := filepath.Glob("/tmp/seaweedfs-*-" + port + ".sock")
+		for _, socket := range sockets {
+			_ = os.Remove(socket)
+		}
+	}
 }
 
 // writable returns nil once all the server's parts have found each other.
