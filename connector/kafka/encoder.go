@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -137,36 +136,45 @@ func appendWith[V any](dst []byte, v V, marshal func([]byte, V) ([]byte, error))
 	return dst, err
 }
 
-// messages returns n rows as records, which borrow from them.
-func messages(topic string, rows []byte, n int) ([]*kgo.Record, error) {
-	damaged := false
-	number := func() uint32 {
-		if damaged = damaged || len(rows) < 4; damaged {
-			return 0
+// rowReader makes records, which borrow from the rows.
+type rowReader struct {
+	topic   string
+	rows    []byte
+	records []kgo.Record
+	headers []kgo.RecordHeader
+}
+
+func (r *rowReader) number() uint32 {
+	n := binary.LittleEndian.Uint32(r.rows)
+	r.rows = r.rows[4:]
+	return n
+}
+
+func (r *rowReader) string() (s []byte) {
+	if n := r.number(); n != nullLength {
+		s, r.rows = r.rows[:n], r.rows[n:]
+	}
+	return s
+}
+
+func (r *rowReader) next() *kgo.Record {
+	m := &carve(&r.records, 1)[0]
+	m.Topic, m.Key, m.Value = r.topic, r.string(), r.string()
+	m.Headers = carve(&r.headers, int(r.number()))
+	for i := range m.Headers {
+		m.Headers[i] = kgo.RecordHeader{Key: record.BorrowText(r.string()).Text(), Value: r.string()}
+	}
+	return m
+}
+
+// rowStarts returns where each row is.
+func rowStarts(rows []byte) (starts []int) {
+	for r := (rowReader{rows: rows}); len(r.rows) > 0; {
+		starts = append(starts, len(rows)-len(r.rows))
+		_, _ = r.string(), r.string()
+		for range 2 * r.number() {
+			r.string()
 		}
-		n := binary.LittleEndian.Uint32(rows)
-		rows = rows[4:]
-		return n
 	}
-	text := func() (s []byte) {
-		if n := number(); n != nullLength {
-			damaged = damaged || int(n) > len(rows)
-			s, rows = rows[:min(int(n), len(rows))], rows[min(int(n), len(rows)):]
-		}
-		return s
-	}
-	var spare []kgo.RecordHeader
-	records, pointers := make([]kgo.Record, n), make([]*kgo.Record, n)
-	for i := range records {
-		r := &records[i]
-		r.Topic, r.Key, r.Value, pointers[i] = topic, text(), text(), r
-		r.Headers = carve(&spare, min(int(number()), len(rows)))
-		for i := range r.Headers {
-			r.Headers[i] = kgo.RecordHeader{Key: record.BorrowText(text()).Text(), Value: text()}
-		}
-	}
-	if damaged || len(rows) > 0 {
-		return nil, errors.New("the saved records are damaged")
-	}
-	return pointers, nil
+	return starts
 }

@@ -20,8 +20,8 @@ type SinkConfig[T any] struct {
 	Cluster
 	// Topic is made if it is missing and the broker does that on demand.
 	Topic string `yaml:"topic" required:"true" doc:"The topic to write."`
-	// Compression is "none", "gzip", "snappy", "lz4", the default, or "zstd".
-	Compression string `yaml:"compression" enum:"none,gzip,snappy,lz4,zstd" doc:"How batches are compressed; by default lz4."`
+	// Compression is "none", "gzip", "snappy", the default, "lz4" or "zstd".
+	Compression string `yaml:"compression" enum:"none,gzip,snappy,lz4,zstd" doc:"How batches are compressed; by default snappy."`
 	// Key replaces the key that a record came with. Null gives none.
 	Key connector.Derive[T, record.Value] `yaml:"-"`
 	// KeyFormat writes what Key gives, or else a [connector.Message.DecodedKey].
@@ -36,7 +36,7 @@ type SinkConfig[T any] struct {
 
 var codecs = map[string]kgo.CompressionCodec{
 	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
-	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(), "": kgo.Lz4Compression(),
+	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(), "": kgo.SnappyCompression(),
 }
 
 // Check reports what is wrong with c, without reaching a broker.

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"sync"
 
@@ -64,7 +65,13 @@ func (s *stream) flush(ctx context.Context) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	send := func(from, to int) error { return produce(ctx, s.client, s.again[from:to]) }
+	send := func(from, to int) error {
+		var copies []*kgo.Record
+		for _, r := range s.again[from:to] {
+			copies = append(copies, &kgo.Record{Topic: r.Topic, Key: r.Key, Value: r.Value, Headers: r.Headers})
+		}
+		return produce(ctx, s.client, copies[0].Topic, slices.Values(copies))
+	}
 	done, err := outbox.Sift(len(s.again), send, isGuilty, func(i int, cause error) error {
 		return s.reject(s.again[i], s.origins[i], cause)
 	})
@@ -79,18 +86,16 @@ func (s *stream) flush(ctx context.Context) error {
 
 var errUnanswered = errors.New("the brokers have not acknowledged all records")
 
-// produce sends copies, so that records can be sent again.
-func produce(ctx context.Context, client *kgo.Client, records []*kgo.Record) error {
+// produce sends records that the client has not had before, and waits for them.
+func produce(ctx context.Context, client *kgo.Client, topic string, records iter.Seq[*kgo.Record]) error {
 	var first kgo.FirstErrPromise
-	copies := make([]kgo.Record, len(records))
-	for i, r := range records {
-		copies[i] = kgo.Record{Topic: r.Topic, Key: r.Key, Value: r.Value, Headers: r.Headers}
-		client.Produce(ctx, &copies[i], first.Promise())
+	for r := range records {
+		client.Produce(ctx, r, first.Promise())
 	}
 	if client.Flush(ctx) != nil {
 		return errUnanswered
 	}
-	switch err := kafka.Refusal("topic", records[0].Topic, first.Err(), ""); {
+	switch err := kafka.Refusal("topic", topic, first.Err(), ""); {
 	case isMissing(err):
 		return err
 	case isGuilty(err):

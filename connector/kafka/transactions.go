@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -41,13 +42,13 @@ type receipt struct {
 	refused map[int]int16
 }
 
-// metadataLimit is the default of offset.metadata.max.bytes.
-const metadataLimit = 4096
+// mostRefused keeps a receipt within the default of offset.metadata.max.bytes.
+const mostRefused = 256
 
 // open fences every earlier client, and learns what they have committed.
 func (t *transactions) open(ctx context.Context, label outbox.Label) (err error) {
 	t.id = "weir-" + t.pipeline + "-" + label.Writer
-	if t.client, err = t.connect(ctx, kgo.TransactionalID(t.id)); err != nil {
+	if t.client, err = t.connect(ctx, kgo.TransactionalID(t.id), kgo.MaxBufferedRecords(30_000)); err != nil {
 		return err
 	}
 	var offsets kadm.OffsetResponses
@@ -95,48 +96,65 @@ func (t *transactions) fail(err error) error {
 	return connector.Transient(err)
 }
 
+// saved is a batch's rows. They become records only as they are sent, since those
+// take more memory.
+type saved struct {
+	rowReader
+	all    []byte
+	starts []int
+}
+
+func (s *saved) at(row int) *kgo.Record {
+	s.rows = s.all[s.starts[row]:]
+	return s.next()
+}
+
+func (s *saved) between(from, to int, except map[int]int16) iter.Seq[*kgo.Record] {
+	return func(yield func(*kgo.Record) bool) {
+		for row := from; row < to; row++ {
+			if _, left := except[row]; !left && !yield(s.at(row)) {
+				return
+			}
+		}
+	}
+}
+
 func (t *transactions) deliver(ctx context.Context, b *outbox.Batch) error {
-	records, err := messages(b.Name(), b.Rows, b.Trail.Rows())
-	if err == nil && t.client == nil {
-		err = t.open(ctx, b.Label)
+	if t.client == nil {
+		if err := t.open(ctx, b.Label); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
+	rows := &saved{rowReader{topic: b.Name()}, b.Rows, rowStarts(b.Rows)}
 	if t.stored.sequence < b.Sequence {
-		if err := t.write(ctx, b, records); err != nil {
+		if err := t.write(ctx, b.Sequence, rows); err != nil {
 			return t.fail(err)
 		}
 	}
 	for _, row := range slices.Sorted(maps.Keys(t.stored.refused)) {
-		if err := t.reject(records[row], b.Trail.At(row), kerr.ErrorForCode(t.stored.refused[row])); err != nil {
+		if err := t.reject(rows.at(row), b.Trail.At(row), kerr.ErrorForCode(t.stored.refused[row])); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *transactions) write(ctx context.Context, b *outbox.Batch, records []*kgo.Record) error {
-	next := receipt{b.Sequence, map[int]int16{}}
-	err := t.transact(ctx, records, &next)
+func (t *transactions) write(ctx context.Context, sequence int64, rows *saved) error {
+	next, n := receipt{sequence, map[int]int16{}}, len(rows.starts)
+	commit := func() error { return t.transact(ctx, rows.topic, rows.between(0, n, next.refused), &next) }
+	err := commit()
 	if isGuilty(err) {
-		try := func(from, to int) error { return t.transact(ctx, records[from:to], nil) }
-		_, err = outbox.Sift(len(records), try, isGuilty, func(row int, cause error) error {
+		try := func(from, to int) error { return t.transact(ctx, rows.topic, rows.between(from, to, nil), nil) }
+		_, err = outbox.Sift(n, try, isGuilty, func(row int, cause error) error {
 			code, _ := errors.AsType[*kerr.Error](cause)
-			if next.refused[row] = code.Code; len(next.refused) > metadataLimit/16 {
+			if next.refused[row] = code.Code; len(next.refused) > mostRefused {
 				return connector.Fatal(fmt.Errorf("more than %d records of one checkpoint were refused, so the topic's settings have to change: %w",
-					metadataLimit/16, kafka.Refusal("topic", b.Name(), cause, "")))
+					mostRefused, kafka.Refusal("topic", rows.topic, cause, "")))
 			}
 			return nil
 		})
-		var good []*kgo.Record
-		for row, r := range records {
-			if _, refused := next.refused[row]; !refused {
-				good = append(good, r)
-			}
-		}
-		if err == nil && len(good) > 0 {
-			err = t.transact(ctx, good, &next)
+		if err == nil && len(next.refused) < n {
+			err = commit()
 		}
 	}
 	if err == nil {
@@ -146,13 +164,13 @@ func (t *transactions) write(ctx context.Context, b *outbox.Batch, records []*kg
 }
 
 // transact commits records with a receipt. Without one, it only tries them.
-func (t *transactions) transact(ctx context.Context, records []*kgo.Record, with *receipt) error {
+func (t *transactions) transact(ctx context.Context, topic string, records iter.Seq[*kgo.Record], with *receipt) error {
 	if err := t.client.BeginTransaction(); err != nil {
 		return err
 	}
-	err := produce(ctx, t.client, records)
+	err := produce(ctx, t.client, topic, records)
 	if err == nil && with != nil {
-		if err := t.store(ctx, records[0].Topic, with); err != nil {
+		if err := t.store(ctx, topic, with); err != nil {
 			return err
 		}
 		return t.client.EndTransaction(ctx, kgo.TryCommit)

@@ -36,7 +36,7 @@ func openWriter[T any](ctx context.Context, s *sink[T], env connector.SinkEnv, r
 	w := &writer[T]{ctx: ctx, sink: s, env: env, rules: rules, box: box}
 	w.transactions = &transactions{pipeline: env.Pipeline, connect: w.connect, reject: w.reject}
 	if !env.ExactlyOnce {
-		client, err := w.connect(ctx)
+		client, err := w.connect(ctx, kgo.MaxBufferedRecords(math.MaxInt32)) // the budget bounds them
 		w.stream = &stream{client: client, host: env.Host, reject: w.reject, failed: map[int32]bool{}}
 		return w, err
 	}
@@ -49,8 +49,7 @@ func openWriter[T any](ctx context.Context, s *sink[T], env connector.SinkEnv, r
 }
 
 func (w *writer[T]) connect(ctx context.Context, more ...kgo.Opt) (*kgo.Client, error) {
-	// The budget bounds what the client holds.
-	return w.sink.config.connect(ctx, w.env.Log, append(more, kgo.MaxBufferedRecords(math.MaxInt32),
+	return w.sink.config.connect(ctx, w.env.Log, append(more,
 		kgo.ProducerBatchMaxBytes(w.rules.BatchLimit), kgo.ProducerBatchCompression(codecs[w.sink.config.Compression]))...)
 }
 
@@ -116,7 +115,7 @@ func (b *buffer[T]) Add(v T, from connector.Origin) (err error) {
 func (b *buffer[T]) Len() int { return len(b.rows) }
 
 func (b *buffer[T]) Seal() (int, error) {
-	if b.trail == nil {
+	if b.encoder.cursor.Release(); b.trail == nil {
 		return 0, nil
 	}
 	return cap(b.rows) + b.trail.Size(), nil
@@ -128,17 +127,17 @@ func (b *buffer[T]) Write(ctx context.Context, _ func(T, connector.Meta, error))
 		w.box.Add(b.rows, b.trail)
 		return nil
 	}
-	records, err := messages(w.sink.config.Topic, b.rows, b.trail.Rows())
-	if err == nil {
-		w.stream.send(ctx, records, b.trail, cap(b.rows)+b.trail.Size()+len(records)*int(unsafe.Sizeof(kgo.Record{})))
-		b.size, b.rows, b.trail = len(b.rows), nil, nil // the client has them now
+	records := make([]*kgo.Record, b.trail.Rows())
+	for i, from := 0, (&rowReader{topic: w.sink.config.Topic, rows: b.rows}); i < len(records); i++ {
+		records[i] = from.next()
 	}
-	return err
+	w.stream.send(ctx, records, b.trail, cap(b.rows)+b.trail.Size()+len(records)*int(unsafe.Sizeof(kgo.Record{})))
+	b.size, b.rows, b.trail = len(b.rows), nil, nil // the client has them now
+	return nil
 }
 
 func (b *buffer[T]) Reset() {
 	if b.rows = b.rows[:0]; b.trail != nil {
 		b.trail.Reset()
 	}
-	b.encoder.cursor = trail.Cursor{}
 }

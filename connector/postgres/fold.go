@@ -6,7 +6,7 @@ import "slices"
 // first, and in which no key is deleted or upserted twice.
 func (t *table) fold(rows []row) []row {
 	type fate struct{ deleted, upserted row }
-	var fates []fate
+	fates := make([]fate, 0, len(rows))
 	var key []byte
 	known := make(map[string]int, len(rows))
 	for _, r := range rows {

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/connector"
@@ -37,8 +38,8 @@ type Label struct {
 // uint32, and this byte.
 const version = 1
 
-// copies is how often rows are in memory while the authority commits them.
-const copies = 3
+// copies allows for the room that the rows have to grow into.
+const copies = 2
 
 // Box gathers a sink's rows. One goroutine at a time uses it.
 type Box struct {
@@ -46,6 +47,7 @@ type Box struct {
 	exact bool
 	next  Batch
 	held  int // for next
+	last  int // the size of the batch before it
 	saved int // for the batch that is not yet finished
 }
 
@@ -82,6 +84,9 @@ func (l Label) Delivered(stored int64) (bool, error) {
 
 // Add takes a copy of rows.
 func (b *Box) Add(rows []byte, from *trail.Trail) {
+	if have := b.next.Rows; cap(have)-len(have) < len(rows) {
+		b.next.Rows = slices.Grow(have, max(len(rows), len(have), b.last+b.last/8-len(have)))
+	}
 	b.next.Rows = append(b.next.Rows, rows...)
 	b.next.Trail.Extend(from)
 	b.held += copies * (len(rows) + from.Size())
@@ -91,7 +96,7 @@ func (b *Box) Add(rows []byte, from *trail.Trail) {
 // Prepare returns the state to save. If delivery is only at least once, there is
 // none: it calls deliver at once, with a batch that has no Writer.
 func (b *Box) Prepare(deliver func(*Batch) error) ([]byte, error) {
-	if !b.exact {
+	if b.last = len(b.next.Rows); !b.exact {
 		if b.next.Trail.Rows() > 0 {
 			if err := deliver(&Batch{Label{Target: b.next.Target}, b.next.Rows, b.next.Trail}); err != nil {
 				return nil, err

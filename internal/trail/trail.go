@@ -35,6 +35,9 @@ func (c *Cursor) Meta(from connector.Origin) *connector.Meta {
 	return &c.meta
 }
 
+// Release belongs in a buffer's Seal, since a message keeps its whole fetch in memory.
+func (c *Cursor) Release() { *c = Cursor{} }
+
 // Trail is the positions of a run of rows. It leaves out their messages. The zero
 // Trail is empty.
 type Trail struct {
@@ -69,6 +72,9 @@ func (t *Trail) Add(m *connector.Meta) {
 
 // Extend adds the rows of another trail.
 func (t *Trail) Extend(more *Trail) {
+	if cap(t.steps)-len(t.steps) < len(more.steps) {
+		t.steps = slices.Grow(t.steps, len(t.steps)+len(more.steps)) // append would copy a long one more often
+	}
 	for _, s := range more.steps {
 		s.first, s.lane = s.first+int32(t.rows), s.lane+int32(len(t.lanes))
 		t.steps = append(t.steps, s)
@@ -124,6 +130,7 @@ func (t *Trail) UnmarshalBinary(data []byte) error {
 		return errDamaged
 	}
 	var s step
+	t.steps = make([]step, 0, len(data)/5) // each has five numbers
 	for data = data[n:]; len(data) > 0; {
 		var d [5]int64
 		for i := range d {

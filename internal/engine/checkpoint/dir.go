@@ -23,11 +23,12 @@ func InDir(path string) Opener {
 	}
 }
 
-// dir is a Pebble database, which checksums all that it stores.
+// dir is a Pebble database, which checksums all that it stores, and a folder for large values.
 type dir struct {
-	path string
-	lock io.Closer
-	db   *pebble.DB
+	path  string
+	lock  io.Closer
+	db    *pebble.DB
+	large large
 
 	breaking sync.Once
 	broken   chan struct{}
@@ -46,7 +47,7 @@ func (d *dir) open(files disk.FS) error {
 	} else if err != nil {
 		return err
 	}
-	d.lock = lock
+	d.lock, d.large = lock, large{files: files, folder: files.PathJoin(d.path, "large"), names: map[Key]string{}}
 	d.db, err = pebble.Open(folder, &pebble.Options{
 		FS:                 haltingFS{files, d.halt},
 		Lock:               lock,
@@ -68,10 +69,13 @@ func (d *dir) Restore() (map[Key][]byte, error) {
 		for it.First(); it.Valid() && err == nil; it.Next() {
 			var key Key
 			if key, err = decodeKey(it.Key()); err == nil {
-				saved[key] = append([]byte{}, it.Value()...)
+				saved[key], err = d.large.load(key, it.Value())
 			}
 		}
-		return errors.Join(err, it.Close())
+		if err = errors.Join(err, it.Close()); err != nil {
+			return err
+		}
+		return d.large.findStale()
 	})
 	if err != nil {
 		return nil, err
@@ -83,14 +87,17 @@ func (d *dir) Commit(changes Changes) error {
 	return d.guard(func() (err error) {
 		batch := d.db.NewBatch()
 		for key, value := range changes {
-			if value == nil {
+			if stored, storeErr := d.large.store(key, value); value == nil {
 				err = errors.Join(err, batch.Delete(key.encode(), nil))
 			} else {
-				err = errors.Join(err, batch.Set(key.encode(), value, nil))
+				err = errors.Join(err, storeErr, batch.Set(key.encode(), stored, nil))
 			}
 		}
 		if err == nil {
 			err = batch.Commit(pebble.Sync)
+		}
+		if err == nil {
+			d.large.removeStale()
 		}
 		return errors.Join(err, batch.Close())
 	})

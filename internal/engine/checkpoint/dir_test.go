@@ -3,8 +3,11 @@ package checkpoint
 import (
 	"bytes"
 	"context"
+	"errors"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -64,6 +67,39 @@ func TestAuthoritiesRestoreWhatWasCommittedAndServeOneRun(t *testing.T) {
 
 // The commits are large enough for Pebble to change logs and flush.
 func TestFullDiskAtAnyWriteIsAnErrorAndLosesNoCommit(t *testing.T) {
+	for _, size := range []int{70_000, largeSize} {
+		testFullDisk(t, size)
+	}
+}
+
+func TestLargeValuesAreCheckedAndLeaveNoFiles(t *testing.T) {
+	dir, key := t.TempDir(), Key{Kind: Sink}
+	files := func() []string {
+		paths, _ := filepath.Glob(filepath.Join(dir, "large", "*"))
+		return paths
+	}
+	commit := func(values ...[]byte) (err error) {
+		a := mustOpen(t.Context(), t, InDir(dir))
+		_, err = a.Restore()
+		for i := 0; err == nil && i < len(values); i++ {
+			err = a.Commit(Changes{key: values[i]})
+		}
+		return errors.Join(err, a.Close())
+	}
+	value := make([]byte, largeSize)
+	if err := errors.Join(commit(value, value), os.WriteFile(filepath.Join(dir, "large", "left by a crash"), nil, 0o666), commit(value)); err != nil || len(files()) != 1 {
+		t.Fatal(files(), err)
+	}
+	path := files()[0]
+	if err := errors.Join(os.WriteFile(path, value[1:], 0o666), commit()); err == nil || !strings.Contains(err.Error(), "is damaged") {
+		t.Errorf("a cut file gives %v", err)
+	}
+	if err := errors.Join(os.WriteFile(path, value, 0o666), commit(nil)); err != nil || len(files()) != 0 {
+		t.Error(files(), err)
+	}
+}
+
+func testFullDisk(t *testing.T, size int) {
 	a, b := Key{Kind: Lane, ID: "a"}, Key{Kind: Lane, ID: "b"}
 	for room := int64(0); ; room++ {
 		files := crashfs.New()
@@ -77,7 +113,7 @@ func TestFullDiskAtAnyWriteIsAnErrorAndLosesNoCommit(t *testing.T) {
 		var committed byte
 		authority, err := InDir("/state")(disk.With(t.Context(), full))
 		for err == nil && committed < 3 {
-			value := bytes.Repeat([]byte{committed + 1}, 70_000)
+			value := bytes.Repeat([]byte{committed + 1}, size)
 			if err = authority.Commit(Changes{a: value, b: value}); err == nil {
 				committed++
 			}
