@@ -115,6 +115,7 @@ func TestBadMessages(t *testing.T) {
 		{`["null","int"]`, "\x04", "no such branch"},
 		{`{"type":"enum","name":"E","symbols":["A"]}`, "\x02", "no such symbol"},
 		{`{"type":"array","items":"long"}`, huge, "ends too soon"},
+		{`{"type":"array","items":{"type":"record","name":"I","fields":[{"name":"d","type":"double"}]}}`, "\x04123456789\x00", `field "v": the data ends`},
 		{`{"type":"map","values":"null"}`, huge, "ends too soon"},
 		{`{"type":"array","items":"null"}`, huge, "more values than the limit"},
 		{`{"type":"array","items":"null"}`, "\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01\x00", "field"},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -26,8 +27,8 @@ type plan struct {
 	kind kind
 	null byte // how an optional's null branch is written; the other is null^2
 	size int  // of a fixed
-	// weightless says that a value takes no bytes.
-	weightless bool
+	// least is no more than the bytes that a value takes.
+	least int
 	// path names the place in messages. A named type has that of its first use.
 	path string
 	as   *node // the reader's type, or nil if the value is passed over
@@ -66,7 +67,7 @@ type compiler struct {
 
 // compile takes an r of nil for a value that is passed over, and so never checked.
 func (c *compiler) compile(w, r *node, path string) *plan {
-	p := &plan{kind: w.kind, path: path, size: w.Size, weightless: w.kind == nullKind || w.kind == fixedKind && w.Size == 0}
+	p := &plan{kind: w.kind, path: path, size: w.Size, least: leastSize(w)}
 	if w.kind == unionKind {
 		for i, branch := range w.branches {
 			target := r
@@ -111,10 +112,26 @@ func (c *compiler) compile(w, r *node, path string) *plan {
 			p.kind = r.kind
 		}
 		if convert := conversion(w, r); convert != nil {
-			return &plan{kind: convertKind, path: path, as: r, item: p, convert: convert, weightless: p.weightless}
+			return &plan{kind: convertKind, path: path, as: r, item: p, convert: convert, least: p.least}
 		}
 	}
 	return p
+}
+
+// leastSize leaves out a record's fields.
+func leastSize(n *node) int {
+	switch n.kind {
+	case nullKind, recordKind:
+		return 0
+	case fixedKind:
+		return min(n.Size, math.MaxInt32)
+	case floatKind:
+		return 4
+	case doubleKind:
+		return 8
+	default:
+		return 1
+	}
 }
 
 // match returns the type, among r's branches if it has any, that reads w.
@@ -165,7 +182,9 @@ func (c *compiler) record(p *plan, w, r *node) *plan {
 		}
 		p.steps = append(p.steps, step{c.compile(f.of, to, join(p.path, f.Name)), slot})
 	}
-	p.weightless = !slices.ContainsFunc(p.steps, func(s step) bool { return !s.weightless })
+	for _, s := range p.steps {
+		p.least = min(p.least+s.least, math.MaxInt32)
+	}
 	for slot, f := range wanted {
 		if filled[slot] {
 			continue

@@ -139,7 +139,7 @@ func (u *unpacker[T]) Next(size int) (format.Block[T], error) {
 	var blocks []block
 	for u.at.Offset != u.file.End && (len(blocks) == 0 || out.Size < size) {
 		b, next, err := u.block()
-		if _, failed := errors.AsType[*window.Failure](err); err != nil && len(blocks) > 0 && !failed { //nolint:errcheck // only its presence matters
+		if _, failed := errors.AsType[*window.Failure](err); err != nil && len(blocks) > 0 && !failed {
 			break // what is whole comes first
 		} else if failed {
 			return out, err
@@ -192,7 +192,7 @@ func (u *unpacker[T]) block() (b block, end int64, err error) {
 		return b, 0, errors.New("the file's marker does not follow it")
 	}
 	b.count = count
-	if b.data, err = u.expand(data[:size]); err == nil && count > int64(len(b.data)) && (!u.plan.weightless || count > spareValues) {
+	if b.data, err = u.expand(data[:size]); err == nil && count > int64(len(b.data)) && (u.plan.least > 0 || count > spareValues) {
 		err = errors.New("it claims more records than it holds")
 	}
 	return b, b.offset + int64(i) + size + markerSize, err

@@ -16,8 +16,9 @@ const (
 	// maxDepth bounds how deep records nest.
 	maxDepth = 1000
 	// A message may have two values for each of its bytes and spareValues more,
-	// since a record, a null or a default takes none.
+	// since a record, a null or a default takes none, but no more than maxValues.
 	spareValues = 1 << 20
+	maxValues   = 1 << 24
 )
 
 var (
@@ -25,7 +26,7 @@ var (
 	errNumber = errors.New("a number is too long for its type")
 	errBranch = errors.New("the union has no such branch")
 	errDepth  = fmt.Errorf("records nest more than %d deep", maxDepth)
-	errValues = fmt.Errorf("the data claims more values than the limit, two for each byte and %d more", spareValues)
+	errValues = fmt.Errorf("the data claims more values than the limit, two for each byte and %d more, up to %d", spareValues, maxValues)
 )
 
 // decoder reads values for one goroutine. Its methods take a position in data, and
@@ -42,7 +43,7 @@ type decoder struct {
 }
 
 func (d *decoder) reset(data []byte) {
-	d.data, d.budget, d.depth, d.broken, d.bad = data, 2*len(data)+spareValues, 0, nil, nil
+	d.data, d.budget, d.depth, d.broken, d.bad = data, min(2*len(data)+spareValues, maxValues), 0, nil, nil
 	d.slab.Reset()
 }
 
@@ -188,8 +189,12 @@ func (d *decoder) block(p *plan, i int) (int, int) {
 		_, i = d.long(p, i)
 		n = -n
 	}
+	least := int64(p.item.least)
+	if p.kind == mapKind {
+		least++
+	}
 	switch {
-	case uint64(n) > uint64(len(d.data)-i) && (p.kind == mapKind || !p.item.weightless):
+	case min(n, math.MaxInt32)*least > int64(len(d.data)-i):
 		return 0, d.fail(p, errShort)
 	case n < 0 || n > int64(d.budget):
 		return 0, d.fail(p, errValues)

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"io"
 
-	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	meta "github.com/parquet-go/parquet-go/format"
 )
@@ -30,7 +29,7 @@ func (d *diverted) Write(p []byte) (int, error) {
 // write: those of intervals, which have no order, and long ones, which could make
 // the footer too large to read. The library's own option for that leaves a page
 // index with empty bounds, by which readers would skip rows.
-func (d *diverted) finish(w *parquet.Writer, unordered map[int]bool) error {
+func (d *diverted) finish(w *writer, unordered map[int]bool) error {
 	if err := w.Flush(); err != nil {
 		return err
 	}

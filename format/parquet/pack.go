@@ -22,6 +22,9 @@ const (
 	dictionaryLimit = 1 << 20
 )
 
+// writer is given columns of values, so its type of row is none.
+type writer = parquet.GenericWriter[any]
+
 type packer[T any] struct {
 	*table.Table[T]
 	codec compress.Codec
@@ -34,7 +37,7 @@ func (p packer[T]) Pack(file io.Writer, draft io.Reader) error {
 	}
 	s, out := &shredder{intervals: map[int]bool{}}, &diverted{file: file}
 	root, layout := s.group(fields, 0, 0)
-	w := parquet.NewWriter(out, parquet.NewSchema("record", layout), parquet.Compression(p.codec),
+	w := parquet.NewGenericWriter[any](out, parquet.NewSchema("record", layout), parquet.Compression(p.codec),
 		parquet.DataPageVersion(1), parquet.DictionaryMaxBytes(dictionaryLimit))
 	var batched, size, count int
 	err := rows(draft, func(r record.Record, n int) error {
@@ -166,7 +169,7 @@ func leafOf(t schema.Type) parquet.Node {
 	}
 }
 
-func (s *shredder) drain(w *parquet.Writer) error {
+func (s *shredder) drain(w *writer) error {
 	for i, column := range w.ColumnWriters() {
 		if len(s.columns[i]) == 0 {
 			continue

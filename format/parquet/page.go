@@ -166,7 +166,7 @@ func (p *pages) decode(entries int, reps, defs []byte, encoding meta.Encoding, d
 	}
 	n := out.present(p.leaf, 0, entries)
 	switch {
-	case n == 0 || encoding != meta.PlainDictionary && encoding != meta.RLEDictionary:
+	case n == 0 || encoding != meta.PlainDictionary && encoding != meta.RLEDictionary: //nolint:staticcheck // older files have it
 		out.values = new(values)
 		*out.values, err = decodeValues(p.leaf, encoding, data, n)
 		out.size = out.values.size()

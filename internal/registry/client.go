@@ -221,6 +221,6 @@ func (c *Client) explain(action string, err error) error {
 }
 
 func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err) //nolint:errcheck // only its presence matters
+	_, ok := errors.AsType[E](err)
 	return ok
 }

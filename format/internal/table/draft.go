@@ -40,7 +40,7 @@ func ReadRows(draft io.Reader, each func(payload []byte) error) error {
 	in := bufio.NewReaderSize(draft, buffered)
 	var header [rowHeader]byte
 	for {
-		if n, err := io.ReadFull(in, header[:]); n == 0 && err == io.EOF { //nolint:errorlint // a wrapped one is a failure
+		if n, err := io.ReadFull(in, header[:]); n == 0 && err == io.EOF {
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("cannot read the staged rows: %w", err)
@@ -58,7 +58,7 @@ func ReadRows(draft io.Reader, each func(payload []byte) error) error {
 			payload = long.Bytes()
 		}
 		switch {
-		case err != nil && err != io.EOF: //nolint:errorlint // see above
+		case err != nil && err != io.EOF: //nolint:errorlint // a wrapped one is a failure
 			return fmt.Errorf("cannot read the staged rows: %w", err)
 		case err != nil || header[0] != draftVersion || crc32.Checksum(payload, castagnoli) != binary.LittleEndian.Uint32(header[5:]):
 			return errDraft

@@ -37,7 +37,7 @@ func (w *Window) Bytes(at, n int64) ([]byte, error) {
 	fresh := make([]byte, min(max(n, w.Ahead), w.End-at))
 	kept := copy(fresh, have)
 	if got, err := w.File.ReadAt(fresh[kept:], at+int64(kept)); kept+got < len(fresh) {
-		if err == nil || err == io.EOF { //nolint:errorlint // a wrapped one is the file's own failure
+		if err == nil || err == io.EOF {
 			return nil, ErrShort
 		}
 		return nil, &Failure{err}
