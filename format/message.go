@@ -7,7 +7,8 @@ import "context"
 // ctx bounds the calls that they make to a schema registry.
 //
 // Their errors are bad records, unless connector.Transient or connector.Fatal
-// marks them.
+// marks them. If the first value decides how the others are written, a format says
+// so with a method Learns() bool.
 type Messages[T any] interface {
 	// NewUnmarshaler returns a function that decodes a message. It does not change
 	// data. A dynamic record may borrow data, and other memory until the next call;

@@ -144,6 +144,9 @@ func isDynamic[T any]() bool {
 	return t == reflect.TypeFor[record.Record]() || t == reflect.TypeFor[record.Value]()
 }
 
+// Learns reports whether the first message may decide the schema.
+func (c *codec[T]) Learns() bool { return c.given == nil && isDynamic[T]() }
+
 func (c *codec[T]) NewMarshaler(ctx context.Context, subject string) func([]byte, T) ([]byte, error) {
 	_, err := schema.Of[T]()
 	if err = cmp.Or(c.checkMessages(), fault.Mark(err, fault.Fatal)); err != nil {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/weir/weir/format"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/rehearsal"
 )
 
 const (
@@ -183,7 +184,9 @@ func (c *Client) Register(ctx context.Context, subject string, kind Kind, text s
 	}
 	s := sr.Schema{Schema: text, Type: kind}
 	found, err := c.api.LookupSchema(ctx, subject, s)
-	if lacks(err, noSubject, noSchema) {
+	if lacks(err, noSubject, noSchema) && rehearsal.Is(ctx) {
+		return 0, nil
+	} else if lacks(err, noSubject, noSchema) {
 		found.ID, err = c.api.RegisterSchema(ctx, subject, s, -1, -1)
 	}
 	if err != nil {

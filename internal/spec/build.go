@@ -49,7 +49,7 @@ func (f *File) Build() *Built {
 	if f.DeadLetter != nil {
 		to := f.DeadLetter.connector(f.dir)
 		b.Outline.DeadLetter, b.Prints = to.Info().Description, b.Prints || to.Info().Ephemeral
-		weir.DeadLetters(b.Pipeline, letterSink{to})
+		weir.DeadLetters(b.Pipeline, letterSink{to, to.Info().Learns || f.DeadLetter.ClickHouse != nil || f.DeadLetter.Postgres != nil})
 	}
 	return b
 }
@@ -79,6 +79,9 @@ func (f *File) build(sinkFor func(name string, to recordSink) recordSink) *Built
 		}
 		out, steps := b.addSteps(out, s.scope, s.value.Steps)
 		node.Steps = append(node.Steps, steps...)
+		if f.skipsTombstones(&s.value.target) {
+			out = weir.Apply(out, skipTombstones, weir.Name(s.scope+"tombstones"))
+		}
 		weir.To(out, sinkFor(s.name, to), weir.Name(s.name))
 		b.expressions = append(b.expressions, s.value.expressions()...)
 		b.Outline.Sinks, b.Prints = append(b.Outline.Sinks, node), b.Prints || to.Info().Ephemeral

@@ -10,11 +10,14 @@ import (
 )
 
 // letterSink lets any sink of records take dead letters.
-type letterSink struct{ connector.Sink[record.Record] }
+type letterSink struct {
+	connector.Sink[record.Record]
+	table bool // every letter must have the same fields, each of one type
+}
 
 func (s letterSink) Open(ctx context.Context, env connector.SinkEnv) (connector.Writer[connector.DeadLetter], error) {
 	w, err := s.Sink.Open(ctx, env)
-	return letterWriter{w, s.Info().Learns}, err
+	return letterWriter{w, s.table}, err
 }
 
 type letterWriter struct {
@@ -28,7 +31,7 @@ func (w letterWriter) NewBuffer() connector.Buffer[connector.DeadLetter] {
 
 type letterBuffer struct {
 	connector.Buffer[record.Record]
-	table          bool // every letter must have the same fields
+	table          bool
 	parser, nested record.Parser
 	draft          reshape.Draft
 	fields         map[string]*reshape.Field
@@ -48,15 +51,17 @@ func (b *letterBuffer) Add(letter connector.DeadLetter, from connector.Origin) e
 	}
 	b.draft.Load(v.Record())
 	if inner != nil {
-		if v, _, err = b.nested.Parse(inner); err != nil {
-			v = record.BorrowText(inner) // the steps nested it past the limit
+		if v, _, err = b.nested.Parse(inner); err != nil || b.table { // the steps may have nested it past the limit
+			v = record.BorrowText(inner)
 		}
 		b.set("record", v)
 	}
 	if b.table {
-		for _, name := range []string{"record", "raw", "raw_base64", "truncated"} {
+		b.set("meta", record.BorrowText(b.draft.Record().Get("meta").AppendJSON(nil)))
+		for _, name := range []string{"record", "raw", "raw_base64"} {
 			b.set(name, b.draft.Record().Get(name))
 		}
+		b.set("truncated", record.Bool(letter.Truncated))
 	}
 	return b.Buffer.Add(b.draft.Record(), from)
 }

@@ -43,6 +43,7 @@ func testOn(t *testing.T, addr string, stop, restart func()) {
 		run(t, true, sourceTests)
 		run(t, true, groupTests)
 		run(t, true, sinkTests)
+		run(t, true, formatTests)
 	})
 	run(t, false, outageTests)
 }

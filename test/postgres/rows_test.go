@@ -129,6 +129,17 @@ var rowTests = map[string]func(*database){
 		d.gives("SELECT * FROM t ORDER BY n", "1|NULL", "2|2")
 	},
 
+	"a table takes dead letters of every sort": func(d *database) {
+		dir := rig.Project(d, "source: {file: {path: in.json}}\nsteps: [filter: 1 / n > 0]\ncheckpoint: {interval: 1ms}\n"+
+			"dead_letter: {postgres: {url: '"+d.url+"', table: bad, create: true}}")
+		for _, record := range []string{"broken", `{"n":"\u0000"}`, "\x00", `{"n":{"a":1}}`} {
+			d.feed(dir, `{"n":1}`, record)
+			d.run(dir, 0)
+		}
+		d.gives("SELECT number, raw, raw_base64, record, meta::json->>'line' FROM bad ORDER BY 1",
+			"1|broken|NULL|NULL|2", `2|NULL|NULL|{"n":"\u0000"}|4`, "3|NULL|AA==|NULL|6", `4|NULL|NULL|{"n":{"a":1}}|8`)
+	},
+
 	"mistakes are named": func(d *database) {
 		d.exec("CREATE TABLE orders (id int, total int NOT NULL)")
 		d.has(d.run(d.project("table: order", "", "{}"), 1), `does not exist; did you mean "orders"`)
