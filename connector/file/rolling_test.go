@@ -1,9 +1,11 @@
 package file
 
 import (
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"maps"
@@ -155,6 +157,31 @@ func TestSizeRollsBetweenRecordsOfOneBatch(t *testing.T) {
 	}
 }
 
+func TestSmallBatchesAreCompressedTogetherUpToTheSize(t *testing.T) {
+	const size = 4 << 10
+	s := newSeries(t, t.TempDir(), "o.txt.gz", Roll{Size: size})
+	s.CheckpointInterval = time.Hour
+	var want, got strings.Builder
+	for i := range 5000 {
+		s.in.Send("0", fmt.Sprint("record ", i))
+		fmt.Fprintln(&want, "record", i)
+	}
+	s.run()
+	files := published(t, vfs.Default, s.dir)
+	for i, name := range slices.Sorted(maps.Keys(files)) {
+		if n := len(files[name]); n > size || n < size-100 && i < len(files)-1 {
+			t.Errorf("%s has %d bytes", name, n)
+		}
+		text, err := gzip.NewReader(strings.NewReader(files[name]))
+		must(t, err)
+		_, err = io.Copy(&got, text)
+		must(t, err)
+	}
+	if got.String() != want.String() || len(files) > want.Len()/2/size {
+		t.Fatalf("%d files hold %d bytes of %d", len(files), got.Len(), want.Len())
+	}
+}
+
 func TestTimeRollsAQuietInput(t *testing.T) {
 	weirtest.WithClock(t, func(t *testing.T, clock weirtest.Clock) {
 		s := newSeries(t, t.TempDir(), "o.box", Roll{Every: time.Minute})
@@ -300,7 +327,7 @@ func TestRolledFilesThroughPowerCutsAndFullDisks(t *testing.T) {
 	for _, c := range []struct {
 		path string
 		roll Roll
-	}{{"o.txt", Roll{Size: 40}}, {"o.box", Roll{Size: 40}}, {"o.box", Roll{}}} {
+	}{{"o.txt", Roll{Size: 40}}, {"o.box", Roll{Size: 300}}, {"o.box", Roll{}}} {
 		random := rand.New(rand.NewPCG(1, 0))
 		var partitions []Partition[string]
 		if c.roll.Size > 0 {
@@ -309,11 +336,11 @@ func TestRolledFilesThroughPowerCutsAndFullDisks(t *testing.T) {
 		var want []string
 		s := newSeries(t, "/out", c.path, c.roll, partitions...)
 		s.State, s.CheckpointInterval, s.Memory, s.Log = weir.StateDir("/state"), time.Microsecond, 64<<10, slog.New(slog.DiscardHandler)
-		for i := range 30 {
+		for i := range 70 {
 			want = append(want, fmt.Sprintf("%03da", i), fmt.Sprintf("%03db", i))
 			s.in.Send("0", want[2*i:]...)
 		}
-		for faults := 0; faults < 150; {
+		for faults := 0; faults < 120; {
 			consumed := map[string]string{}
 			for files, ended := crashfs.New(), false; !ended; faults++ {
 				files, ended = disturbed(t, s.Pipeline, files, random)

@@ -102,6 +102,7 @@ func (b *buffer[T]) Seal() (int, error) {
 
 // Write never fails with a transient error, since the requests try again by themselves.
 func (b *buffer[T]) Write(context.Context, func(T, connector.Meta, error)) error {
+	defer b.sender.hold()
 	for _, e := range b.entries {
 		if err := b.sender.add(b.data, e); err != nil {
 			return err

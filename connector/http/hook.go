@@ -35,9 +35,10 @@ type hook[T any] struct {
 
 // answer is a status and its body.
 type answer struct {
-	status  int
-	Records *int   `json:"records,omitempty"`
-	Error   string `json:"error,omitempty"`
+	status   int
+	Records  *int     `json:"records,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	Error    string   `json:"error,omitempty"`
 }
 
 func refusal(status int, message string) *answer { return &answer{status: status, Error: message} }
@@ -116,7 +117,7 @@ func (h *hook[T]) deliver(w http.ResponseWriter, r *http.Request) *answer {
 	if refused == nil {
 		refused = h.decode(body, d)
 	}
-	taken := &answer{status: http.StatusOK, Records: &d.records}
+	taken := &answer{status: http.StatusOK, Records: &d.records, Warnings: d.warnings}
 	if refused != nil || d.records == 0 {
 		return cmp.Or(refused, taken)
 	}
@@ -205,6 +206,7 @@ func (h *hook[T]) decode(body []byte, d *delivery[T]) *answer {
 	}
 	for offset := 0; ; {
 		start, end, err := splitter.Split(body[offset:], format.End)
+		d.warnings = append(d.warnings, stream.Warnings(splitter)...)
 		if start < end {
 			chunk := body[offset+start : offset+end]
 			if at, status, err := h.try(splitter.Decode(chunk), d); err != nil {

@@ -14,6 +14,7 @@ import (
 type delivery[T any] struct {
 	decoders []format.Decoder[T]
 	records  int
+	warnings []string // the format's, for the sender
 	message  *connector.Message
 	held     int64         // of the inbox's share
 	safe     chan struct{} // closed when a checkpoint has passed it

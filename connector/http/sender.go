@@ -39,6 +39,7 @@ type sender struct {
 	client  *request.Client
 	host    connector.SinkHost
 	queues  []queue
+	unheld  int
 
 	ctx              context.Context // done, with the cause, after a failure
 	fail             context.CancelCauseFunc
@@ -73,16 +74,24 @@ func (s *sender) add(data []byte, e entry) error {
 	p := q.open
 	shift := len(p.data) - e.start
 	p.rows = append(p.rows, row{e.start + shift, e.body + shift, e.end + shift, e.meta})
+	held := e.end - e.start + size + int(unsafe.Sizeof(row{}))
+	p.held, s.unheld = p.held+held, s.unheld+held
 	if p.data, p.size = append(p.data, data[e.start:e.end]...), p.size+size; len(p.rows) < s.config.Batch {
 		return nil
 	}
 	return s.dispatch(q)
 }
 
+// hold charges the budget for what has been added.
+func (s *sender) hold() {
+	s.host.Hold(s.unheld)
+	s.unheld = 0
+}
+
 func (s *sender) dispatch(q *queue) error {
 	p := q.open
-	q.open, p.held = nil, cap(p.data)+p.size+cap(p.rows)*int(unsafe.Sizeof(row{}))
-	s.host.Hold(p.held)
+	q.open = nil
+	s.hold()
 	s.pending.Add(1)
 	q.ready <- p // after a failure the workers go on taking requests, and drop them
 	return context.Cause(s.ctx)

@@ -70,8 +70,8 @@ func (c SourceConfig) address() string {
 // Check reports what is wrong with c, without listening.
 func (c SourceConfig) Check() error {
 	_, port, _ := net.SplitHostPort(c.address())
-	switch _, err := strconv.ParseUint(port, 10, 16); {
-	case err != nil:
+	switch number, err := strconv.ParseUint(port, 10, 16); {
+	case err != nil || number == 0:
 		return errors.New("listen must be a port or HOST:PORT, as in 8080 or 0.0.0.0:8080")
 	case c.Path != "" && (c.Path[0] != '/' || strings.ContainsAny(c.Path, "?#")):
 		return errors.New("path must start with /, and have no query")

@@ -15,7 +15,7 @@ type piece struct {
 	folder string // "", or one that ends in a slash
 	text   []byte
 	ends   []int  // of the records in text
-	packed []byte // text as a gzip member or zstd frame, if it is to be compressed
+	packed []byte // text as a gzip member or zstd frame, if it is to be compressed and is not small
 }
 
 type buffer[T any] struct {
@@ -99,7 +99,7 @@ func (b *buffer[T]) Seal() (_ int, err error) {
 	compression := b.writer.compression()
 	for i := range cap(b.pieces) {
 		p := &b.pieces[:i+1][i]
-		if i < len(b.pieces) && compression != stream.None && err == nil {
+		if i < len(b.pieces) && len(p.text) >= smallPiece && compression != stream.None && err == nil {
 			p.packed, err = stream.Compress(p.packed[:0], p.text, compression)
 		}
 		b.held += pieceSize + len(p.folder) + cap(p.text) + endSize*cap(p.ends) + cap(p.packed)
@@ -108,12 +108,7 @@ func (b *buffer[T]) Seal() (_ int, err error) {
 }
 
 func (b *buffer[T]) Write(context.Context, func(T, connector.Meta, error)) error {
-	for i := range b.pieces {
-		if err := b.writer.write(&b.pieces[i]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return b.writer.writeAll(b.pieces)
 }
 
 func (b *buffer[T]) Reset() {

@@ -6,7 +6,8 @@
 // and is saved as rolled, and Finish publishes it under that name. So a reader sees
 // only whole files, of records that a checkpoint covers.
 //
-// Start at writer.go. publish.go is Finish, and buffer.go what runs on the workers.
+// Start at writer.go. buffer.go is what runs on the workers, write.go is Write, and
+// publish.go is Finish.
 package roll
 
 import (

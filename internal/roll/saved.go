@@ -53,8 +53,9 @@ type draft struct {
 	Name   string `json:"name,omitempty"`
 	Single bool   `json:"single,omitempty"`
 
-	used      int64 // the writer's count of writes at the last to this draft
-	flushed   int64 // how much the system has been asked to write back
+	gathered  []byte // records that are not in the file yet
+	used      int64  // the writer's count of writes at the last to this draft
+	flushed   int64  // how much the system has been asked to write back
 	dirty     bool
 	tried     bool // to publish it
 	published bool

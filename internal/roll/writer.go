@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"sort"
 	"strconv"
 	"time"
 
@@ -17,7 +16,6 @@ import (
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/format"
 	"github.com/weir/weir/internal/disk"
-	"github.com/weir/weir/internal/stream"
 )
 
 // rollsPerCheckpoint is about how many files may wait for a checkpoint before they
@@ -40,11 +38,13 @@ type writer[T any] struct {
 	open   map[string]*draft // by folder
 	rolled []*draft
 
-	writes  int64
-	started bool // the encoder has a state to save
-	created bool // a draft, since the last Prepare
-	crowded bool // the user has been told
-	alarm   *time.Timer
+	writes   int64
+	gathered int  // the memory of all drafts' gathered records
+	charged  int  // how much of that the budget knows of
+	started  bool // the encoder has a state to save
+	created  bool // a draft, since the last Prepare
+	crowded  bool // the user has been told
+	alarm    *time.Timer
 
 	publisher
 }
@@ -142,71 +142,6 @@ func (w *writer[T]) claim(ctx context.Context, saved *state) error {
 
 func (w *writer[T]) NewBuffer() connector.Buffer[T] { return newBuffer(w) }
 
-// write appends a piece to its partition's drafts. A draft is rolled before the record
-// that would take it past the size, or with compression before the whole piece.
-func (w *writer[T]) write(p *piece) error {
-	data, ends := p.text, p.ends
-	if len(p.packed) > 0 && len(ends) > 0 {
-		data, ends = p.packed, []int{len(p.packed)}
-	}
-	for done := 0; len(ends) > 0; {
-		d, least := w.open[p.folder], 0
-		if d == nil {
-			var err error
-			if d, err = w.begin(p.folder); err != nil {
-				return err
-			}
-			least = 1
-		}
-		n := len(ends)
-		if w.Policy.Size > 0 {
-			n = max(least, sort.Search(n, func(i int) bool { return d.Length+int64(ends[i]-done) > w.Policy.Size }))
-		}
-		if n > 0 {
-			if err := w.folder.append(d, data[done:ends[n-1]]); err != nil {
-				return w.explain("write", err)
-			}
-			done, ends = ends[n-1], ends[n:]
-		}
-		w.writes++
-		if d.used, w.started = w.writes, true; len(ends) > 0 || w.Policy.Size > 0 && d.Length >= w.Policy.Size {
-			w.roll(d)
-		}
-	}
-	return nil
-}
-
-// begin starts a partition's draft, after a record has been encoded.
-func (w *writer[T]) begin(folder string) (*draft, error) {
-	if len(w.open) >= MostOpen {
-		if !w.crowded {
-			w.env.Log.Warn(fmt.Sprintf("%s: more than %d partitions are open, so files are rolled early and get small; partition by something with fewer values", w.Description, MostOpen))
-		}
-		w.crowded = true
-		var idlest *draft
-		for _, d := range w.open {
-			if idlest == nil || cmp.Or(cmp.Compare(d.used, idlest.used), cmp.Compare(d.Number, idlest.Number)) < 0 {
-				idlest = d
-			}
-		}
-		w.roll(idlest)
-	}
-	d, err := w.newDraft(folder)
-	if header := w.encoder.Header(); err == nil && len(header) > 0 {
-		if header, err = stream.Compress(nil, header, w.compression()); err == nil {
-			err = w.explain("write", w.folder.append(d, header))
-		}
-	}
-	return d, err
-}
-
-func (w *writer[T]) newDraft(folder string) (*draft, error) {
-	w.state.Drafts++
-	d := &draft{Number: w.state.Drafts, Folder: folder, Begun: time.Now().UnixMilli(), dirty: true}
-	w.open[folder], w.created = d, true
-	return d, w.explain("write", w.folder.create(d, growing))
-}
-
 // roll ends a draft and names its file.
 func (w *writer[T]) roll(d *draft) {
 	s := &w.state
@@ -220,7 +155,7 @@ func (w *writer[T]) roll(d *draft) {
 		if s.Single != nil {
 			s.Discard = s.Single.Stamp
 		}
-		d.Single, s.Single = true, &single{Empty: d.Length == 0}
+		d.Single, s.Single = true, &single{Empty: d.size() == 0}
 	}
 	delete(w.open, d.Folder)
 	w.rolled = append(w.rolled, d)
@@ -248,6 +183,9 @@ func (w *writer[T]) Prepare(_ context.Context, last bool) ([]byte, error) {
 		}
 	}
 	s.Rolled, w.rolled, w.last = append(s.Rolled, w.rolled...), nil, last
+	if err := w.flushAll(s.drafts()); err != nil {
+		return nil, err
+	}
 	if err := w.sync(); err != nil {
 		return nil, w.explain("sync", err)
 	}

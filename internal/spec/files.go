@@ -2,7 +2,7 @@ package spec
 
 import (
 	"cmp"
-	"strings"
+	"path/filepath"
 
 	"github.com/weir/weir/connector/file"
 	"github.com/weir/weir/internal/config"
@@ -49,8 +49,8 @@ type fileSink struct {
 }
 
 func (f *fileSink) Check() error {
-	if strings.HasSuffix(f.Path, "/") && (f.RollKeys != nil || f.PartitionBy != nil) {
-		f.Path += partName(f.Format, f.Compression)
+	if rolls := f.RollKeys != nil || f.PartitionBy != nil; rolls && formatName(f.Path) != "" && len(filepath.Ext(f.Path)) < 2 {
+		f.Path = partIn(f.Path, f.Format, f.Compression)
 	}
 	if err := cmp.Or(f.SinkConfig.Check(), f.check(f.Node, "sink", f.Path)); err != nil {
 		return err

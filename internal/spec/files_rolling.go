@@ -3,6 +3,7 @@ package spec
 import (
 	"cmp"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/connector/file"
@@ -12,8 +13,8 @@ import (
 
 // rolling is the keys that the sinks of files and of objects share.
 type rolling struct {
-	RollKeys    *rollKeys                  `yaml:"roll" doc:"When to finish a file and begin the next."`
-	PartitionBy config.Ordered[expression] `yaml:"partition_by" doc:"The folders to sort records into, as NAME: EXPRESSION for each level."`
+	RollKeys    *rollKeys `yaml:"roll" doc:"When to finish a file and begin the next."`
+	PartitionBy selection `yaml:"partition_by" doc:"The folders to sort records into, as a list of fields or as NAME: EXPRESSION for each level."`
 }
 
 type rollKeys struct {
@@ -37,22 +38,22 @@ func (r *rolling) roll() file.Roll {
 
 func (r *rolling) partitions() (partitions []file.Partition[record.Record]) {
 	for _, entry := range r.PartitionBy {
-		partitions = append(partitions, file.Partition[record.Record]{Name: entry.Key.Raw, Value: entry.Value.value()})
+		partitions = append(partitions, file.Partition[record.Record]{Name: strings.Join(entry.path, "."), Value: entry.value.value()})
 	}
 	return partitions
 }
 
 func (r *rolling) expressions() (all []expression) {
 	for _, entry := range r.PartitionBy {
-		all = append(all, entry.Value)
+		all = append(all, entry.value)
 	}
 	return all
 }
 
-// partName names the files of a sink that is given only a folder.
-func partName(format, compression string) string {
+// partIn names the files of a sink that is given only a folder.
+func partIn(folder, format, compression string) string {
 	extension := cmp.Or(map[string]string{"": "ndjson", "json": "ndjson", "lines": "txt"}[format], format)
-	return "part." + extension + map[string]string{"gzip": ".gz", "zstd": ".zst"}[compression]
+	return strings.TrimSuffix(folder, "/") + "/part." + extension + map[string]string{"gzip": ".gz", "zstd": ".zst"}[compression]
 }
 
 // checkWhole asks a source or sink that can tell what is wrong with its settings as a whole.

@@ -32,14 +32,11 @@ type s3Sink struct {
 }
 
 func (s *s3Sink) Check() error {
-	if _, key, _ := strings.Cut(strings.TrimPrefix(s.URL, "s3://"), "/"); path.Ext(key) == "" {
-		s.URL = strings.TrimSuffix(s.URL, "/") + "/" + partName(s.Format, s.Compression)
+	if _, key, _ := strings.Cut(strings.TrimPrefix(s.URL, "s3://"), "/"); path.Ext(key) == "" || (formats{}).family(key) == "" {
+		s.URL = partIn(s.URL, s.Format, s.Compression)
 	}
 	if err := cmp.Or(s.SinkConfig.Check(), checkStoreKeys(s.Node)); err != nil {
 		return err
-	}
-	if s.family(s.URL) == "" {
-		return s.Node.Get("url").Errorf("%v; if this is a prefix, end it with /", errUnknownName)
 	}
 	if err := s.check(s.Node, "sink", s.URL); err != nil {
 		return err

@@ -179,10 +179,8 @@ func (c *Chunker[T]) place() connector.Meta {
 // split passes the whole records at the front of data, and returns them.
 func (c *Chunker[T]) split(data []byte, rest format.Rest) connector.Records[T] {
 	start, end, err := c.splitter.Split(data, rest)
-	if s, ok := c.splitter.(interface{ Warnings() []string }); ok {
-		for _, warning := range s.Warnings() {
-			c.o.Log.Warn(c.o.Name + ": " + warning)
-		}
+	for _, warning := range Warnings(c.splitter) {
+		c.o.Log.Warn(c.o.Name + ": " + warning)
 	}
 	if err == nil && rest == format.End && start < end && end == len(data) && data[end-1] != '\n' {
 		c.at.Unfinished = c.lastRecord(data)

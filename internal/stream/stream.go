@@ -72,6 +72,14 @@ func NewSplitter[T any](f format.Format[T], name, state string) (format.Splitter
 	return splitter, err
 }
 
+// Warnings returns what the user should know about a splitter's last Split.
+func Warnings[T any](splitter format.Splitter[T]) []string {
+	if s, ok := splitter.(interface{ Warnings() []string }); ok {
+		return s.Warnings()
+	}
+	return nil
+}
+
 // NewEncoder returns f's encoder for the named file. Its error starts with description.
 func NewEncoder[T any](f format.Format[T], description, name, state string) (format.Encoder[T], error) {
 	encoder, err := f.NewEncoder(FormatName(name), savedBytes(state))
