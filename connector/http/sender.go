@@ -111,7 +111,7 @@ func (s *sender) work(ready <-chan *parcel) {
 
 // send halves a batch that the server refuses, until the guilty records are alone.
 func (s *sender) send(p *parcel, rows []row) error {
-	_, err := s.client.Do(s.ctx, p.path, s.body(p, rows))
+	err := s.client.Do(s.ctx, p.path, s.body(p, rows))
 	switch {
 	case err == nil || fault.KindOf(err, fault.Fatal) != fault.BadRecord:
 		return err

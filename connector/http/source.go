@@ -192,6 +192,8 @@ func (r *reader[T]) Close() error {
 	if r.server.Shutdown(ctx) != nil {
 		_ = r.server.Close() // clients that are still sending get no answer
 	}
-	<-r.served
+	if err := <-r.served; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
 	return nil
 }

@@ -33,8 +33,7 @@ type lane[T any] struct {
 	ended   bool
 }
 
-// open goes by the entry's position, which is the pipeline's unless that is to be forgotten.
-func (l *lane[T]) open(context.Context, []byte) (connector.Lane[T], error) {
+func (l *lane[T]) fetchNext() {
 	r := l.reader
 	for next, n := l.next, 0; next != nil && n < fetchAhead; next, n = next.next, n+1 {
 		if next.ahead == nil && next.size > 0 && next.size <= min(smallSize, r.env.Memory/256) {
@@ -43,7 +42,6 @@ func (l *lane[T]) open(context.Context, []byte) (connector.Lane[T], error) {
 			r.fetching.Go(func() { ahead <- o.fetchOnce() })
 		}
 	}
-	return l, nil
 }
 
 func (l *lane[T]) Poll(ctx context.Context) (connector.Batch[T], error) {
@@ -93,6 +91,7 @@ func (l *lane[T]) read(ctx context.Context) (batch connector.Batch[T], err error
 // holds only for a text that still starts the same way.
 func (l *lane[T]) start(ctx context.Context) (err error) {
 	r, at := l.reader, &l.entry.at
+	l.fetchNext()
 	l.object = &object{client: r.lister.client, version: l.version, ctx: ctx, host: r.env.Host}
 	if l.ahead != nil {
 		select {

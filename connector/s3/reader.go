@@ -172,7 +172,9 @@ func (r *reader[T]) announce(lanes connector.Lanes[T], found []version, busy map
 		unread[i-1].next = unread[i]
 	}
 	for _, l := range unread {
-		spec := connector.LaneSpec[T]{ID: r.at.url(l.key), Queued: true, Lag: l.size, Open: l.open}
+		spec := connector.LaneSpec[T]{ID: r.at.url(l.key), Queued: true, Lag: l.size}
+		// The entry's position is the pipeline's, unless that is one to be forgotten.
+		spec.Open = func(context.Context, []byte) (connector.Lane[T], error) { return l, nil }
 		if l.entry.at.of(l.version) {
 			spec.Lag = max(0, l.size-l.entry.at.Offset)
 		}

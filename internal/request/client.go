@@ -35,9 +35,6 @@ type Options struct {
 	Retries *int
 	// Connections is how many are kept for reuse.
 	Connections int
-	// AnswerSize is how many bytes of a good answer are kept. Past it one is a bad
-	// record, unless it is 0.
-	AnswerSize int
 }
 
 // Check reports what is wrong with o.
@@ -112,41 +109,32 @@ func (c *Client) follow(next *http.Request, before []*http.Request) error {
 	return nil
 }
 
-// Refusal is the error of an answer that is no success.
-type Refusal struct {
-	Status  int
-	message string
-}
-
-func (r *Refusal) Error() string { return r.message }
-
 // ErrRetries is wrapped in the error of a request that was tried as often as it may be.
 var ErrRetries = errors.New("no retries are left")
 
 // Do sends a request, with a path and query from [Template.Append] and a body that
 // may be nil, until it has an outcome. Its error is fatal or a bad record.
-func (c *Client) Do(ctx context.Context, path string, body []byte) (answer []byte, err error) {
+func (c *Client) Do(ctx context.Context, path string, body []byte) error {
 	attempts := 0
-	err = c.host.Retry(ctx, func() (err error) {
-		answer, err = c.attempt(ctx, path, body)
+	return c.host.Retry(ctx, func() error {
+		err := c.attempt(ctx, path, body)
 		if attempts++; c.o.Retries != nil && attempts > *c.o.Retries && ctx.Err() == nil && fault.KindOf(err, fault.Fatal) == fault.Transient {
 			return connector.BadRecord(fmt.Errorf("%w, and %w", err, ErrRetries))
 		}
 		return err
 	})
-	return answer, err
 }
 
-func (c *Client) attempt(ctx context.Context, path string, body []byte) ([]byte, error) {
+func (c *Client) attempt(ctx context.Context, path string, body []byte) error {
 	if err := c.pace.wait(ctx); err != nil {
-		return nil, connector.Fatal(err)
+		return connector.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.o.Timeout, fmt.Errorf("no answer within the timeout of %v", c.o.Timeout))
 	defer cancel()
 	origin := c.o.URL.origin
 	request, err := http.NewRequestWithContext(ctx, c.o.Method, origin+path, bytes.NewReader(body))
 	if err != nil {
-		return nil, connector.Fatal(errors.New(origin + ": the method or url is not valid"))
+		return connector.Fatal(errors.New(origin + ": the method or url is not valid"))
 	}
 	request.Header, request.Host = maps.Clone(c.header), cmp.Or(c.header.Get("Host"), request.Host)
 	if body != nil && c.header["Content-Type"] == nil {
@@ -154,46 +142,39 @@ func (c *Client) attempt(ctx context.Context, path string, body []byte) ([]byte,
 	}
 	response, err := c.client.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", origin, Unanswered(err))
+		return fmt.Errorf("%s: %w", origin, Unanswered(err))
 	}
 	defer func() { _ = response.Body.Close() }()
 	// A connection serves again only if its answer was read to the end.
-	answer, err := io.ReadAll(io.LimitReader(response.Body, int64(max(c.o.AnswerSize+1, 64<<10))))
-	switch {
-	case response.StatusCode/100 != 2 && (response.StatusCode != http.StatusSeeOther || c.o.AnswerSize > 0):
-		return nil, c.refusal(response, answer)
-	case c.o.AnswerSize == 0:
-		return nil, nil
-	case err != nil:
-		return nil, fmt.Errorf("%s: %w", origin, Unanswered(err))
-	case len(answer) > c.o.AnswerSize:
-		return nil, connector.BadRecord(fmt.Errorf("%s: the answer is longer than %d bytes", origin, c.o.AnswerSize))
+	answer, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
+	if response.StatusCode/100 == 2 || response.StatusCode == http.StatusSeeOther {
+		return nil
 	}
-	return answer, nil
+	return c.refusal(response, answer)
 }
 
 func (c *Client) refusal(response *http.Response, answer []byte) error {
 	const mostShown = 200
 	status := response.StatusCode
-	r := &Refusal{status, strings.TrimSpace(fmt.Sprintf("%s answered %d %s", c.o.URL.origin, status, http.StatusText(status)))}
+	message := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", c.o.URL.origin, status, http.StatusText(status)))
 	switch {
 	case MayPass(status):
 		if pause := c.pace.obey(response.Header.Get("Retry-After")); pause > 0 {
-			r.message += fmt.Sprintf(", and asks for a pause of %v", pause.Round(100*time.Millisecond))
+			message += fmt.Sprintf(", and asks for a pause of %v", pause.Round(100*time.Millisecond))
 		}
-		return connector.Transient(r)
+		return connector.Transient(errors.New(message))
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusProxyAuthRequired:
-		r.message += "; check the credentials in url and headers"
-		return connector.Fatal(r)
+		message += "; check the credentials in url and headers"
+		return connector.Fatal(errors.New(message))
 	case status < http.StatusBadRequest:
 		if to, err := response.Location(); err == nil {
-			r.message += fmt.Sprintf(", with a redirect to %s://%s", to.Scheme, to.Host)
+			message += fmt.Sprintf(", with a redirect to %s://%s", to.Scheme, to.Host)
 		}
-		r.message += "; put the final address in url"
-		return connector.Fatal(r)
+		message += "; put the final address in url"
+		return connector.Fatal(errors.New(message))
 	}
 	if text := strings.TrimSpace(c.secrets.Replace(string(answer))); text != "" {
-		r.message += fmt.Sprintf(": %.*q", mostShown, text)
+		message += fmt.Sprintf(": %.*q", mostShown, text)
 	}
-	return connector.BadRecord(r)
+	return connector.BadRecord(errors.New(message))
 }

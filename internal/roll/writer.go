@@ -89,7 +89,7 @@ func (w *writer[T]) restore(ctx context.Context) error {
 	switch {
 	case saved == nil:
 	case w.env.Fresh:
-		s.Former, s.Time = append(saved.Former, saved.Owner), saved.Time
+		s.Former, s.Time = slices.Concat(saved.Former, []string{saved.Owner}), saved.Time
 	case same:
 		*s = *saved
 	case len(saved.drafts()) > 0:

@@ -226,7 +226,9 @@ func TestEveryWebhookThatWasAnsweredSurvivesSIGKILLs(t *testing.T) {
 			}
 		}
 		time.AfterFunc(time.Duration(random.IntN(3)*random.IntN(30))*time.Millisecond, func() { _ = cmd.Process.Kill() })
-		<-exited
+		if err := <-exited; cmd.ProcessState.Exited() {
+			t.Fatalf("%v: %s", err, &said)
+		}
 	}
 	close(done)
 	senders.Wait()
