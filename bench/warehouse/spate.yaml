@@ -1,11 +1,10 @@
 pipeline:
   name: warehouse
-  threads: ${THREADS:-2}
 checkpoint:
   interval: 5s
   max_pending_batches: 8192
 backpressure:
-  max_inflight_bytes: 1GiB # its manual's rule, for these batches and queues
+  max_inflight_bytes: 2GiB # its manual's rule, for these batches and queues
 admin:
   listen: none
 metrics:
@@ -33,7 +32,7 @@ sink:
     shards:
       - replicas: ["${CLICKHOUSE}"]
     chunk:
-      target_bytes: ${CHUNK:-256KiB}
+      target_bytes: 1MiB
     batch:
       max_rows: 262144
       max_bytes: 32MiB

@@ -46,7 +46,8 @@ func (b *buffer[T]) Add(v T, from connector.Origin) error {
 		shard = int(key % uint64(len(e.catalog.shards)))
 	}
 	if len(b.early) == 0 && e.catalog.current.Load() != nil {
-		return e.add(v, shard, meta)
+		e.held = v // here, so that a large struct is copied only once
+		return e.addHeld(shard, meta)
 	}
 	r, err := e.view(v)
 	if err == nil && len(r.Values()) == 0 {

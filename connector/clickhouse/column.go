@@ -84,7 +84,7 @@ func (c *column) seek(row int) int {
 func (c *column) putInt(n int64) {
 	switch c.width {
 	case 8:
-		c.data = little.AppendUint64(c.data, uint64(n))
+		c.putLong(n)
 	case 4:
 		c.data = little.AppendUint32(c.data, uint32(n))
 	case 2:
@@ -94,6 +94,11 @@ func (c *column) putInt(n int64) {
 	default:
 		c.putWide(uint64(n), uint64(n>>63))
 	}
+}
+
+// putLong appends in place, which writes no pointer unless the data must grow.
+func (c *column) putLong(n int64) {
+	c.data = append(c.data, byte(n), byte(n>>8), byte(n>>16), byte(n>>24), byte(n>>32), byte(n>>40), byte(n>>48), byte(n>>56))
 }
 
 // putWide stores a signed number of 128 bits, of which a column of 64 takes low.
@@ -128,7 +133,7 @@ func (c *column) putEnd(items int) {
 	if n := len(c.data); n > 0 {
 		end += little.Uint64(c.data[n-8:])
 	}
-	c.data = little.AppendUint64(c.data, end)
+	c.putLong(int64(end))
 	*c.size += items * max(c.inner[0].width, 1)
 }
 

@@ -17,15 +17,18 @@ import (
 
 // add converts v to the column's type. After an error the column must be truncated.
 func (c *column) add(v record.Value) error {
-	// The common cases come first, and call nothing that they do not need.
 	switch kind := v.Kind(); {
 	case kind == record.KindInt && c.kind == intKind:
 		if c.addInt(v.Int()) {
 			return nil
 		}
-	case kind == record.KindText && c.kind == dictionaryKind && c.inner[0].kind == stringKind:
+	case kind == record.KindText && c.holdsKeys():
 		c.putKey(v.Text())
 		return nil
+	case kind == record.KindFloat && c.kind == floatKind:
+		if c.addFloat(v.Float()) {
+			return nil
+		}
 	case kind == record.KindNull:
 		return c.addNull()
 	case c.kind >= nullableKind:
@@ -131,7 +134,7 @@ func (c *column) addJSON(v record.Value) bool {
 
 func (c *column) addFloat(f float64) bool {
 	if c.width == 8 {
-		c.data = little.AppendUint64(c.data, math.Float64bits(f))
+		c.putLong(int64(math.Float64bits(f)))
 		return true
 	}
 	c.data = little.AppendUint32(c.data, math.Float32bits(float32(f)))

@@ -37,7 +37,7 @@ func directFor(from reflect.Type, to *dataType) direct {
 		return nil
 	case spelled && to.kind == stringKind: // a slice starts as a string does
 		return func(c *column, p unsafe.Pointer) bool { c.putString(*(*string)(p)); return true }
-	case spelled && to.kind == dictionaryKind && to.parts[0].kind == stringKind:
+	case spelled && to.holdsKeys():
 		return func(c *column, p unsafe.Pointer) bool { c.putKey(*(*string)(p)); return true }
 	case kind == reflect.String:
 		return func(c *column, p unsafe.Pointer) bool { return c.add(record.Text(*(*string)(p))) == nil }

@@ -66,10 +66,15 @@ func (e *encoder[T]) begin() {
 }
 
 // add encodes a record. An error leaves the rows as they were.
-func (e *encoder[T]) add(v T, shard int, meta *connector.Meta) (err error) {
+func (e *encoder[T]) add(v T, shard int, meta *connector.Meta) error {
+	e.held = v
+	return e.addHeld(shard, meta)
+}
+
+func (e *encoder[T]) addHeld(shard int, meta *connector.Meta) (err error) {
 	var r record.Record
-	if e.held = v; e.members == nil {
-		if r, err = e.view(v); err != nil {
+	if e.members == nil {
+		if r, err = e.view(e.held); err != nil {
 			return err
 		}
 	}
@@ -130,29 +135,25 @@ func (e *encoder[T]) addRow(r record.Record, shard int, meta *connector.Meta) (e
 	return err
 }
 
+// fill adds a row. Only for a field that is out of the ordinary does it leave [quick].
 func (e *encoder[T]) fill(b *block, steps []step, values []record.Value) error {
-	for i := range steps {
+	for i := 0; ; i++ {
+		if i += quick(b.columns[i:], steps[i:], unsafe.Pointer(&e.held), values); i == len(steps) {
+			return nil
+		}
 		s, c := &steps[i], &b.columns[i]
-		switch {
-		case s.direct != nil:
-			if s.direct(c, unsafe.Add(unsafe.Pointer(&e.held), s.offset)) {
-				continue
-			}
+		if s.direct != nil {
 			c.truncate(b.rows)
 			r, err := e.view(e.held)
 			if err != nil {
 				return err
 			}
 			values = r.Values()
-		case s.slot < 0:
-			c.putZero()
-			continue
 		}
 		if err := c.add(values[s.slot]); err != nil {
 			return fmt.Errorf("column %q: %w", b.layout.columns[i].Name, err)
 		}
 	}
-	return nil
 }
 
 func (e *encoder[T]) replan(shape *record.Shape) (err error) {

@@ -3,6 +3,7 @@ package clickhouse
 import (
 	"database/sql"
 	"fmt"
+	"math"
 	"net/netip"
 	"slices"
 	"strings"
@@ -77,6 +78,27 @@ func TestManyShapesAreBounded(t *testing.T) {
 	}
 	if rows := strings.Count(strings.Join(inserts(t, e), ""), "{"); rows != 3*mostCached || len(e.plans) > mostCached+1 || warnings != mostWarned+1 {
 		t.Errorf("%d rows, %d plans and %d warnings", rows, len(e.plans), warnings)
+	}
+}
+
+func TestTheQuickWaysAgreeWithTheGeneralOne(t *testing.T) {
+	numbers := []int64{math.MinInt64, math.MaxInt64}
+	for _, n := range append(powers[:], 0, 10413792000, 10413792000e3, 10413792000e6, 9223372036e9) {
+		numbers = append(numbers, n-1, n, -n)
+	}
+	for _, typ := range []string{"Int64", "UInt64", "DateTime64(0)", "DateTime64(2)", "DateTime64(3)", "DateTime64(6)", "DateTime64(9)", "String"} {
+		typed, dynamic := encoderFor[struct{ A int64 }](t, "a "+typ), encoderFor[record.Record](t, "a "+typ)
+		for _, n := range numbers {
+			var want []string
+			if b := blockOf(typ); b.columns[0].add(record.Int(n)) == nil {
+				want = []string{b.row(0).String()}
+			}
+			_ = typed.add(struct{ A int64 }{n}, 0, new(connector.Meta))
+			_ = dynamic.add(record.Record{}.With("a", record.Int(n)), 0, new(connector.Meta))
+			if a, b := inserts(t, typed), inserts(t, dynamic); !slices.Equal(a, want) || !slices.Equal(b, want) {
+				t.Errorf("%d into %s: got %v and %v, want %v", n, typ, a, b, want)
+			}
+		}
 	}
 }
 

@@ -191,12 +191,8 @@ func divide(n, by int64) (quotient, rest int64) {
 
 func (c *column) addUnix(n int64) bool {
 	digits := unitDigits(n)
-	switch {
-	case c.kind == dateKind && n >= firstDay && n <= lastDay:
+	if c.kind == dateKind && n >= firstDay && n <= lastDay {
 		return c.addInt(n)
-	case c.kind == timeKind && digits == c.scale && n >= 0 && n <= c.most*powers[digits]:
-		c.putInt(n)
-		return true
 	}
 	seconds, rest := divide(n, powers[digits])
 	return c.addInstant(seconds, rest*powers[9-digits])

@@ -31,6 +31,9 @@ type step struct {
 	slot   int    // of the field, or -1 for the type's default
 	direct direct // or nil
 	offset uintptr
+	way    way
+	// Integers from least to most are stored in 64 bits as they are.
+	least, most int64
 }
 
 // route is a plan, less the columns that some records leave out.
@@ -60,6 +63,7 @@ func newPlan(t *table, names []string, members []schema.Member) (*plan, error) {
 			s.direct, s.offset = directFor(members[s.slot].Type, c.typ), members[s.slot].Offset
 			p.viewed = p.viewed || s.direct == nil
 		}
+		s.chooseWay(c.typ, members)
 		p.columns, p.steps = append(p.columns, c), append(p.steps, s)
 	}
 	return p, nil

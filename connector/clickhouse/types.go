@@ -166,6 +166,9 @@ func (t *dataType) parseContainer(name string, args []string) *dataType {
 
 func (t *dataType) nullable() bool { return t.kind == nullableKind || t.hasNull }
 
+// holdsKeys reports whether t is a dictionary of strings.
+func (t *dataType) holdsKeys() bool { return t.kind == dictionaryKind && t.parts[0].kind == stringKind }
+
 // fixedSize returns about the bytes that every value takes.
 func (t *dataType) fixedSize() int {
 	size := max(t.width, 1)
