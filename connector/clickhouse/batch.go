@@ -9,16 +9,17 @@ import (
 
 // batch is the rows of one insert.
 type batch struct {
-	token              string
-	shard              int
-	columns            string // as SQL
-	chunks             []*chunk
-	rows, size, memory int
+	token      string
+	shard      int
+	columns    string // as SQL
+	chunks     []*chunk
+	rows, size int
+	memory     int // its share of the budget
 }
 
 func (b *batch) add(c *chunk) {
 	b.chunks = append(b.chunks, c)
-	b.rows, b.size, b.memory = b.rows+c.rows, b.size+c.size, b.memory+c.memory()
+	b.rows, b.size = b.rows+c.rows, b.size+c.size
 }
 
 // piece is the rows of a batch from first up to end.

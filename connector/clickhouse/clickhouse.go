@@ -78,7 +78,7 @@ type sink[T any] struct {
 }
 
 func (s *sink[T]) Info() connector.SinkInfo {
-	info := connector.SinkInfo{Description: "ClickHouse table " + s.config.Table, ExactlyOnce: true, OnRequest: true, Learns: s.config.Create != nil}
+	info := connector.SinkInfo{Description: "ClickHouse table " + s.config.Table, ExactlyOnce: true, OnRequest: true}
 	switch shards, err := s.config.shards(); {
 	case err != nil: // Open reports it
 	case len(shards) > 1:

@@ -86,7 +86,7 @@ func restore(state []byte, shards []*shard) (batches []*batch, err error) {
 			b.add(c)
 			rest = rest[s.Frames+s.Trail:]
 		}
-		b.memory, batches = 0, append(batches, b)
+		batches = append(batches, b)
 	}
 	return batches, err
 }

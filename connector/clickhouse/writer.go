@@ -15,6 +15,10 @@ import (
 	"github.com/weir/weir/internal/schema"
 )
 
+// savedCopies is how often rows are in memory at a checkpoint: as chunks, as state,
+// and in the state's store.
+const savedCopies = 3
+
 // writer gathers chunks into batches. At least once, it sends each when it is full.
 // Exactly once, Prepare saves them and Finish sends them.
 type writer[T any] struct {
@@ -34,7 +38,7 @@ type writer[T any] struct {
 	sequence int64
 	timer    *time.Timer // runs while a batch is open
 	prepared bool
-	saved    int // bytes of state that are charged to the budget
+	saved    int // the state's share of the budget
 }
 
 func openWriter[T any](ctx context.Context, s *sink[T], env connector.SinkEnv) (_ connector.Writer[T], err error) {
@@ -118,8 +122,13 @@ func (w *writer[T]) write(ctx context.Context, chunks []*chunk) error {
 			w.sequence++
 			i, w.open = len(w.open), append(w.open, &batch{token: fmt.Sprint(w.run, "-", w.sequence), shard: c.shard, columns: c.layout.list})
 		}
+		memory := c.memory()
+		if w.catalog.exact {
+			memory *= savedCopies
+		}
 		w.open[i].add(c)
-		w.host.Hold(c.memory())
+		w.open[i].memory += memory
+		w.host.Hold(memory)
 		w.cut(func(b *batch) bool { return b.rows >= limits.Rows || b.size >= int(limits.Size) })
 	}
 	if len(w.open) > 0 && w.timer == nil && !w.catalog.exact {
@@ -160,7 +169,7 @@ func (w *writer[T]) Prepare(ctx context.Context, _ bool) ([]byte, error) {
 	for _, b := range w.full {
 		w.host.Hold(-b.memory)
 	}
-	w.full, w.saved = nil, len(state)
+	w.full, w.saved = nil, savedCopies*len(state)
 	w.host.Hold(w.saved)
 	return state, err
 }

@@ -188,7 +188,7 @@ func testDeadLettersInATable(t *testing.T) {
 	d.weir(0, "run")
 	d.write("in2.ndjson", "{broken\n")
 	d.weir(0, "run")
-	d.expect("SELECT step, record.id, raw FROM $db.dead ORDER BY number", "sink\t-1\t\\N\ndecode\t\\N\t{broken")
+	d.expect("SELECT step, record, raw FROM $db.dead ORDER BY number", "sink\t{\"id\":-1}\t\\N\ndecode\t\\N\t{broken")
 }
 
 func testTLS(t *testing.T) {
