@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/weir/weir/internal/engine/checkpoint"
 )
@@ -25,7 +26,6 @@ func (p *Pipeline) Reset(ctx context.Context) error {
 				return err
 			}
 		}
-		return nil
 	}
 	state := p.state(plan)
 	if state.open == nil {
@@ -37,6 +37,8 @@ func (p *Pipeline) Reset(ctx context.Context) error {
 	}
 	saved, err := authority.Restore()
 	if err == nil {
+		// Beside a group, the state directory goes on knowing the pipeline's files.
+		maps.DeleteFunc(saved, func(key checkpoint.Key, _ []byte) bool { return plan.Shared && key.Kind != checkpoint.Lane })
 		err = authority.Commit(checkpoint.Difference(saved, nil))
 	}
 	return errors.Join(err, authority.Close())

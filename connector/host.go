@@ -30,4 +30,8 @@ type SinkHost interface {
 	// Unless [SinkEnv.Tolerant] is set, Reject returns the error that stops the
 	// run, and the sink returns that in turn.
 	Reject(record json.RawMessage, meta Meta, cause error) error
+	// Lost is for the Prepare of a sink whose writes replace each other. It returns the
+	// Source and Lane of those that have gone to another process since the last
+	// checkpoint. That one reads their records again, and may have written newer ones.
+	Lost(ctx context.Context) ([]Meta, error)
 }

@@ -33,8 +33,8 @@ type SinkInfo struct {
 	// Learns says that the first record decides how the others are encoded. Until
 	// one Add has succeeded, Adds then come one at a time and in their lane's order.
 	Learns bool
-	// Path is the absolute path of the file that the sink writes, if any, or of the
-	// folder of its files. For another output that a source could read, it is a URL.
+	// Path is the absolute path of the file that the sink writes, if any, or the one
+	// that its files are named after. For another output that a source could read, it is a URL.
 	Path string
 }
 

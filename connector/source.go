@@ -56,6 +56,9 @@ type SourceEnv struct {
 	// Outputs lists the absolute paths and URLs that the pipeline writes, which a source
 	// must not read back.
 	Outputs []string
+	// Resumes says that positions last from run to run, and that the user has not
+	// asked to start over.
+	Resumes bool
 	// Saved holds the position of every lane that earlier runs read, by ID.
 	Saved map[string][]byte
 	Log   *slog.Logger
@@ -70,6 +73,13 @@ type Reader[T any] interface {
 	Run(ctx context.Context, lanes Lanes[T]) error
 	// Close is called after the last checkpoint, and after every lane's Close.
 	Close() error
+}
+
+// Confirmer is a [Reader] that can lose lanes without noticing, as when it was frozen.
+type Confirmer interface {
+	// Confirm returns nil if it still has all lanes that it has not revoked, and
+	// otherwise a [Transient] error. It may be called on any goroutine.
+	Confirm(ctx context.Context) error
 }
 
 // Lanes is how a [Reader] tells the pipeline about its lanes. The methods are

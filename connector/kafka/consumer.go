@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -31,6 +32,8 @@ type consumer struct {
 	member *member                // nil without a group
 	topics map[string]kafka.Topic // the watcher's own
 
+	confirms atomic.Bool // a sink has asked for that
+
 	prefetch
 }
 
@@ -38,6 +41,7 @@ type consumer struct {
 type announcer struct {
 	listed func()
 	revoke func(context.Context, string) error
+	forget func(string)
 	add    func(p *partition, start []byte)
 }
 
@@ -88,6 +92,9 @@ func (c *consumer) start(ctx context.Context) error {
 	if c.env.Share {
 		if err := c.claimStarts(ctx); err != nil {
 			return classify(err)
+		}
+		for id := range c.env.Saved { // they would be stale when the state directory is next used
+			c.lanes.forget(id)
 		}
 		if c.stopped { // there is nothing to join for
 			c.lanes.listed()
@@ -188,6 +195,8 @@ func (c *consumer) fetch(ctx context.Context) error {
 				err = kafka.Refusal("partition", address{f.Topic, f.Partition}.id(), f.Err, "")
 			}
 			switch {
+			case errors.Is(err, kerr.InvalidSessionTimeout):
+				return fmt.Errorf("the broker does not allow a session_timeout of %v; most take 6s to 30m", c.member.session)
 			case ctx.Err() != nil || errors.Is(err, kafka.ErrRationed):
 			case !kafka.Passing(err) && !kerr.IsRetriable(err):
 				return err
@@ -198,6 +207,14 @@ func (c *consumer) fetch(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// Confirm implements [connector.Confirmer].
+func (c *consumer) Confirm(ctx context.Context) error {
+	if c.confirms.Store(true); len(c.find(func(*partition) bool { return true })) == 0 || c.member == nil {
+		return nil
+	}
+	return c.member.confirm(ctx)
 }
 
 // closeTime is how long the last commit may take, and then leaving the group.

@@ -3,14 +3,19 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/kafka"
 )
 
@@ -23,6 +28,7 @@ type member struct {
 	begun   chan struct{} // closed once the consumer has its client
 	due     chan struct{}
 	refused chan error
+	lease   atomic.Pointer[time.Time] // until when the group cannot have dropped the member
 
 	// committing is held from choosing offsets until the broker's answer, so that no
 	// commit arrives for a partition that has since been given away.
@@ -122,6 +128,32 @@ func (m *member) lost(ctx context.Context, _ *kgo.Client, _ map[string][]int32) 
 	m.committing.Lock()
 	defer m.committing.Unlock()
 	m.remove(partitions)
+}
+
+// confirm returns nil if the group still has the member.
+func (m *member) confirm(ctx context.Context) error {
+	if lease := m.lease.Load(); lease != nil && time.Now().Before(*lease) {
+		return nil
+	}
+	return connector.Transient(kafka.Refusal("group", m.group, m.renew(ctx), "it may have dropped this process"))
+}
+
+// renew sends a heartbeat of its own, since the client does not tell of its ones.
+func (m *member) renew(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, m.session)
+	defer cancel()
+	lease, request := time.Now().Add(m.session/2), kmsg.NewPtrHeartbeatRequest()
+	request.Group = m.group
+	request.MemberID, request.Generation = m.client.GroupMetadata()
+	answer, err := request.RequestWith(ctx, m.admin)
+	if err == nil {
+		err = kerr.ErrorForCode(answer.ErrorCode)
+	}
+	if err == nil || errors.Is(err, kerr.RebalanceInProgress) {
+		m.lease.Store(&lease)
+		return nil
+	}
+	return err
 }
 
 // pass notes that a checkpoint has passed an offset.

@@ -55,7 +55,10 @@ func (p *partition) seek(to position) bool {
 // accept queues records, and returns what must be done without the lock.
 func (p *partition) accept(f kgo.FetchPartition) (after func()) {
 	c, records, was := p.consumer, f.Records, p.fetched
-	after = func() {}
+	if after = func() {}; was >= p.end { // another member has read past this one's end
+		c.pause(p)
+		return after
+	}
 	if first := records[0]; was > 0 && was < f.LogStartOffset {
 		after = func() { p.warnDeleted(was, f.LogStartOffset) }
 	} else if first.Offset < was && !first.Attrs.IsControl() {

@@ -134,7 +134,7 @@ type reader[T any] struct {
 }
 
 func (r *reader[T]) Run(ctx context.Context, lanes connector.Lanes[T]) error {
-	return r.run(ctx, announcer{lanes.Listed, lanes.Revoke, func(p *partition, start []byte) {
+	return r.run(ctx, announcer{lanes.Listed, lanes.Revoke, lanes.Forget, func(p *partition, start []byte) {
 		lanes.Add(connector.LaneSpec[T]{ID: p.id(), Start: start, Gauge: p.lag, Open: func(_ context.Context, saved []byte) (connector.Lane[T], error) {
 			return lane[T]{p, r.decoders}, r.resume(p, saved)
 		}})

@@ -100,6 +100,8 @@ func (c *consumer) survey(ctx context.Context) (err error) {
 		from := start
 		if len(known[name]) > 0 || c.config.Pattern != "" && len(known) > 0 {
 			from = kafka.Earliest
+		} else if from != kafka.Earliest && (c.env.Share || c.env.Resumes) {
+			c.env.Log.Info(fmt.Sprintf("there is no progress in topic %q, so it starts at %s", name, c.config.Start))
 		}
 		if c.starts[name], err = from.Resolve(ctx, c.admin, name); err != nil {
 			return err
@@ -115,7 +117,7 @@ func (c *consumer) survey(ctx context.Context) (err error) {
 // progress returns the offsets of earlier runs. Where the place for progress has
 // changed, those in the old place count unless there are some in the new.
 func (c *consumer) progress(ctx context.Context) (map[string]kafka.Offsets, error) {
-	saved, committed := map[string]kafka.Offsets{}, map[string]kafka.Offsets{}
+	saved := map[string]kafka.Offsets{}
 	for id, text := range c.env.Saved {
 		p, err := parsePosition(text)
 		if name, number, ok := parseLaneID(id); ok && err == nil {
@@ -127,16 +129,21 @@ func (c *consumer) progress(ctx context.Context) (map[string]kafka.Offsets, erro
 			}
 		}
 	}
-	if c.env.Share || c.config.Start == startAtGroup && len(saved) == 0 {
-		var err error
-		if committed, err = kafka.Committed(ctx, c.admin, c.group); err != nil {
-			return nil, err
-		}
-		matches := c.config.matcher(c.env.Outputs)
-		maps.DeleteFunc(committed, func(name string, _ kafka.Offsets) bool { return !matches(name) })
-		if len(committed) == 0 && c.config.Start == startAtGroup && !c.env.Share {
-			return nil, kafka.Final(fmt.Errorf("start is group, but group %q has no offsets in these topics", c.group))
-		}
+	if !c.env.Share && (len(saved) > 0 || !c.env.Resumes && c.config.Start != startAtGroup) {
+		return saved, nil
+	}
+	committed, err := kafka.Committed(ctx, c.admin, c.group)
+	matches := c.config.matcher(c.env.Outputs)
+	maps.DeleteFunc(committed, func(name string, _ kafka.Offsets) bool { return !matches(name) })
+	switch wanted := c.env.Share || c.config.Start == startAtGroup; {
+	case !wanted && errors.Is(err, kerr.GroupAuthorizationFailed): // then it was never this pipeline's
+	case err != nil:
+		return nil, err
+	case !wanted && len(committed) > 0:
+		return nil, kafka.Final(fmt.Errorf("progress is kept in the state directory, which has none, while group %q has some; "+
+			"set start: group to go on from there, or use --fresh to leave it aside", c.group))
+	case wanted && !c.env.Share && len(committed) == 0:
+		return nil, kafka.Final(fmt.Errorf("start is group, but group %q has no offsets in these topics", c.group))
 	}
 	maps.Copy(saved, committed)
 	return saved, nil

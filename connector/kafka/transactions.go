@@ -25,14 +25,16 @@ import (
 // the batch's number, as the offset in partition 0 of a group that has no members.
 // That group has the name of the transactional id.
 type transactions struct {
-	pipeline string
-	connect  func(context.Context, ...kgo.Opt) (*kgo.Client, error)
-	reject   func(*kgo.Record, connector.Meta, error) error
+	pipeline, topic string
+	connect         func(context.Context, ...kgo.Opt) (*kgo.Client, error)
+	reject          func(*kgo.Record, connector.Meta, error) error
 
 	// After any failure the client is dropped. The next one ends its transaction.
 	client *kgo.Client
 	id     string
 	stored receipt
+	// run is how many records are sent at a time, once the topic has refused more together.
+	run int
 }
 
 // receipt is what the brokers hold of the last batch.
@@ -125,7 +127,7 @@ func (t *transactions) deliver(ctx context.Context, b *outbox.Batch) error {
 			return err
 		}
 	}
-	rows := &saved{rowReader{topic: b.Name()}, b.Rows, rowStarts(b.Rows)}
+	rows := &saved{rowReader{topic: t.topic}, b.Rows, rowStarts(b.Rows)}
 	if t.stored.sequence < b.Sequence {
 		if err := t.write(ctx, b.Sequence, rows); err != nil {
 			return t.fail(err)
@@ -141,10 +143,9 @@ func (t *transactions) deliver(ctx context.Context, b *outbox.Batch) error {
 
 func (t *transactions) write(ctx context.Context, sequence int64, rows *saved) error {
 	next, n := receipt{sequence, map[int]int16{}}, len(rows.starts)
-	commit := func() error { return t.transact(ctx, rows.topic, rows.between(0, n, next.refused), &next) }
-	err := commit()
+	err := t.transact(ctx, rows, 0, n, &next)
 	if isGuilty(err) {
-		try := func(from, to int) error { return t.transact(ctx, rows.topic, rows.between(from, to, nil), nil) }
+		try := func(from, to int) error { return t.transact(ctx, rows, from, to, nil) }
 		_, err = outbox.Sift(n, try, isGuilty, func(row int, cause error) error {
 			code, _ := errors.AsType[*kerr.Error](cause)
 			if next.refused[row] = code.Code; len(next.refused) > mostRefused {
@@ -153,8 +154,12 @@ func (t *transactions) write(ctx context.Context, sequence int64, rows *saved) e
 			}
 			return nil
 		})
-		if err == nil && len(next.refused) < n {
-			err = commit()
+		for again := err == nil && len(next.refused) < n; again; {
+			// If they are refused now, the topic's limit is lower than the client was told.
+			err = t.transact(ctx, rows, 0, n, &next)
+			if again = isGuilty(err) && t.run != 1; again {
+				t.run = max(min(cmp.Or(t.run, n), n)/4, 1)
+			}
 		}
 	}
 	if err == nil {
@@ -163,14 +168,17 @@ func (t *transactions) write(ctx context.Context, sequence int64, rows *saved) e
 	return err
 }
 
-// transact commits records with a receipt. Without one, it only tries them.
-func (t *transactions) transact(ctx context.Context, topic string, records iter.Seq[*kgo.Record], with *receipt) error {
+// transact commits rows with a receipt. Without one, it only tries them.
+func (t *transactions) transact(ctx context.Context, rows *saved, from, to int, with *receipt) error {
 	if err := t.client.BeginTransaction(); err != nil {
 		return err
 	}
-	err := produce(ctx, t.client, topic, records)
+	var err error
+	for run := cmp.Or(t.run, to); from < to && err == nil; from += run {
+		err = produce(ctx, t.client, t.topic, rows.between(from, min(from+run, to), cmp.Or(with, new(receipt)).refused))
+	}
 	if err == nil && with != nil {
-		if err := t.store(ctx, topic, with); err != nil {
+		if err := t.store(ctx, with); err != nil {
 			return err
 		}
 		return t.client.EndTransaction(ctx, kgo.TryCommit)
@@ -181,8 +189,8 @@ func (t *transactions) transact(ctx context.Context, topic string, records iter.
 	return cmp.Or(t.client.EndTransaction(ctx, kgo.TryAbort), err)
 }
 
-func (t *transactions) store(ctx context.Context, name string, r *receipt) error {
-	topic, err := kafka.FindTopic(ctx, t.client, name) // newer brokers want its ID
+func (t *transactions) store(ctx context.Context, r *receipt) error {
+	topic, err := kafka.FindTopic(ctx, t.client, t.topic) // newer brokers want its ID
 	if err != nil {
 		return err
 	}
@@ -206,7 +214,7 @@ func (t *transactions) store(ctx context.Context, name string, r *receipt) error
 	}
 	commit := kmsg.NewPtrTxnOffsetCommitRequest()
 	commit.TransactionalID, commit.ProducerID, commit.ProducerEpoch, commit.Group = t.id, producer, epoch, t.id
-	commit.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: name, TopicID: topic.ID, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset}}}
+	commit.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: t.topic, TopicID: topic.ID, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset}}}
 	committed, err := commit.RequestWith(ctx, t.client)
 	switch {
 	case err != nil:

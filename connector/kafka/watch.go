@@ -46,6 +46,9 @@ func (c *consumer) watch(ctx context.Context) error {
 		}
 		w.findHeads(ctx)
 		w.passGaps(ctx)
+		if c.member != nil && c.confirms.Load() {
+			_ = c.member.renew(ctx) // so that what is written at the start of an outage need not wait for its end
+		}
 		if c.env.UntilEnd && c.member != nil {
 			w.followOthers(ctx)
 		}
@@ -64,7 +67,7 @@ func (w *watcher) followTopics(ctx context.Context) error {
 		}
 		switch gone := w.absences[name] >= absencesBorne; {
 		case exists && !(position{TopicID: topicID(was)}).within(topic):
-			return fmt.Errorf("topic %q has been deleted and made again; the next run reads it from its start", name)
+			return fmt.Errorf("topic %q has been deleted and made again; the next run reads the new one", name)
 		case gone && w.config.Pattern == "":
 			return fmt.Errorf("topic %q has been deleted", name)
 		case gone:

@@ -34,7 +34,7 @@ func openWriter[T any](ctx context.Context, s *sink[T], env connector.SinkEnv, r
 		return nil, err
 	}
 	w := &writer[T]{ctx: ctx, sink: s, env: env, rules: rules, box: box}
-	w.transactions = &transactions{pipeline: env.Pipeline, connect: w.connect, reject: w.reject}
+	w.transactions = &transactions{pipeline: env.Pipeline, topic: s.config.Topic, connect: w.connect, reject: w.reject}
 	if !env.ExactlyOnce {
 		client, err := w.connect(ctx, kgo.MaxBufferedRecords(math.MaxInt32)) // the budget bounds them
 		w.stream = &stream{client: client, host: env.Host, reject: w.reject, failed: map[int32]bool{}}

@@ -2,35 +2,13 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/weir/weir/connector"
-	"github.com/weir/weir/internal/pack"
 	"github.com/weir/weir/internal/schema"
 	"github.com/weir/weir/internal/trail"
 	"github.com/weir/weir/record"
 )
-
-// A change is a record and what to do with it. It is stored as a byte of flags and
-// the packed record, so it depends on no table, which may be altered before it is written.
-type change struct {
-	record.Record
-	flags byte
-}
-
-const (
-	deletes byte = 1 << iota
-	tombstone
-)
-
-func readChange(r *pack.Reader, rows []byte) (c change, rest []byte, err error) {
-	if len(rows) == 0 {
-		return c, nil, errors.New("the saved rows are damaged")
-	}
-	v, rest, err := r.Read(rows[1:])
-	return change{v.Record(), rows[0]}, rest, err
-}
 
 // changer makes changes of records, for one goroutine.
 type changer[T any] struct {
@@ -48,17 +26,14 @@ func (s *sink[T]) newChanger() changer[T] {
 }
 
 func (ch *changer[T]) change(v T, from connector.Origin) (c change, err error) {
-	if ch.cursor.Meta(from).Tombstone() {
-		c.flags = tombstone
-	}
+	meta := ch.cursor.Meta(from)
 	if ch.deletes != nil {
-		if yes, err := ch.deletes(v, from); err != nil {
+		c.message = meta.Message
+		if c.deletes, err = ch.deletes(v, from); err != nil {
 			return c, fmt.Errorf("delete_when: %w", err)
-		} else if yes {
-			c.flags |= deletes
 		}
 	}
-	if c.flags == tombstone {
+	if meta.Tombstone() && !c.deletes {
 		return c, connector.ErrSkip
 	}
 	c.Record, err = ch.view(v)
@@ -86,15 +61,20 @@ func (b *buffer[T]) Add(v T, from connector.Origin) error {
 	}
 	// A record that will stop the run does so before a checkpoint has saved it,
 	// while mending the steps still helps.
-	if t := b.writer.loader.table.Load(); t != nil && !b.writer.loader.env.Tolerant {
+	switch l, t := b.writer.loader, b.writer.loader.table.Load(); {
+	case l.env.Tolerant:
+	case t == nil:
+		err = l.checkNew(c)
+	default:
 		if b.converter == nil || b.converter.table != t {
 			b.converter = newConverter(t, func(string) {})
 		}
-		if b.scratch, _, err = b.converter.append(b.scratch[:0], c); err != nil {
-			return err
-		}
+		b.scratch, _, err = b.converter.append(b.scratch[:0], c)
 	}
-	b.rows = pack.AppendRecord(append(b.rows, c.flags), c.Record)
+	if err != nil {
+		return err
+	}
+	b.rows = c.append(b.rows)
 	b.trail.Add(b.cursor.Meta(from))
 	return nil
 }

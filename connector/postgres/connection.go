@@ -82,7 +82,11 @@ func hasCode(err error, codes ...string) bool {
 
 // isGuilty reports whether rows were refused for what they hold: two for one key,
 // bad data, a constraint, a view's check, too much for an index, or a trigger's error.
-func isGuilty(err error) bool { return hasCode(err, "21", "22", "23", "44", "54000", "P0") }
+// A syntax error without a place in the statement is one in a value, such as a tsvector.
+func isGuilty(err error) bool {
+	sent, _ := errors.AsType[*pgconn.PgError](err)
+	return hasCode(err, "21", "22", "23", "44", "54000", "P0") || hasCode(err, "42601") && sent.Position == 0
+}
 
 func classify(err error) error {
 	switch {

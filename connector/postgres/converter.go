@@ -90,16 +90,18 @@ func (c *converter) plan(shape *record.Shape) *plan {
 	return p
 }
 
+func keyless(column string) error { return fmt.Errorf("the key %q is null or missing", column) }
+
 // append appends a change's cells. With an error, dst is as it was.
 func (c *converter) append(dst []byte, ch change) ([]byte, columnSet, error) {
 	p, values, cells := c.plan(ch.Shape()), ch.Values(), dst
-	deleting := ch.flags&deletes != 0
+	deleting := ch.deletes
 	if deleting && len(c.table.key) == 0 {
 		return dst, "", errors.New("the record deletes a row, but the sink has no key")
 	}
 	for _, i := range c.table.key {
 		if p.slots[i] < 0 || values[p.slots[i]].IsNull() {
-			return dst, "", fmt.Errorf("the key %q is null or missing", c.table.columns[i].Name)
+			return dst, "", keyless(c.table.columns[i].Name)
 		}
 	}
 	filled := false

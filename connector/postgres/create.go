@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,11 +24,26 @@ type inference struct {
 const inferredFrom = 10_000
 
 func (i *inference) add(c change) {
-	if c.flags&deletes == 0 && i.records < inferredFrom {
+	if !c.deletes && i.records < inferredFrom {
 		i.records++
 		i.Widen(record.Object(&c.Record))
 	}
 }
+
+// checkNew finds what is wrong with a change whatever table is made for it.
+func (l *loader) checkNew(c change) error {
+	for _, column := range l.key {
+		if c.Get(column).IsNull() {
+			return fmt.Errorf("%w%s", keyless(column), suggest.Hint(column, slices.DeleteFunc(slices.Clone(c.Shape().Names()), func(name string) bool { return name == column })))
+		}
+	}
+	if !slices.ContainsFunc(c.Shape().Names(), canBeColumn) {
+		return errors.New("the record has no field to make a column of")
+	}
+	return nil
+}
+
+func canBeColumn(name string) bool { return isName(name) && !slices.Contains(systemColumns, name) }
 
 var systemColumns = []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
 
@@ -39,7 +55,7 @@ func (l *loader) createStatement(name pgx.Identifier, seen inference) (string, e
 	}
 	var names, parts []string
 	for _, f := range fields {
-		if isName(f.Name) && !slices.Contains(systemColumns, f.Name) { // the others get a warning
+		if canBeColumn(f.Name) { // the others get a warning
 			names, parts = append(names, f.Name), append(parts, quote(f.Name)+" "+typeName(f.Type))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
@@ -30,6 +31,7 @@ type loader struct {
 	conn   *pgx.Conn
 	reader pack.Reader
 	cells  []byte
+	lost   []connector.Meta // as of the batch in hand
 	warned map[string]bool
 }
 
@@ -48,28 +50,49 @@ func (l *loader) deliver(ctx context.Context, b *outbox.Batch) error {
 		if err := l.inspect(ctx, tx); err != nil {
 			return err
 		}
+		write := func() error { return l.write(ctx, tx, b, refused) }
 		if b.Writer == "" {
-			return l.write(ctx, tx, b, refused)
+			return l.unlessLost(ctx, write)
 		}
-		return l.once(ctx, tx, b.Label, refused, func() error { return l.write(ctx, tx, b, refused) })
+		return l.once(ctx, tx, b.Label, refused, write)
 	})
 	if err != nil && !errors.Is(err, errStop) || len(refused) == 0 {
 		return err
 	}
-	return l.each(b, func(i int, c change) error {
+	return l.each(b, func(i int, c change) (err error) {
 		cause, bad := refused[i]
 		if !bad {
 			return nil
 		}
 		meta := b.Trail.At(i)
-		if c.flags&tombstone != 0 {
-			meta.Message = &connector.Message{Tombstone: true}
+		if meta.Message, err = pack.ReadMessage(c.packed); err != nil {
+			return err
 		}
 		return l.env.Host.Reject(l.json(c.Record), meta, errors.New(cause))
 	})
 }
 
-// each calls do for the changes of a batch.
+// unlessLost keeps old rows from replacing those that another process has written
+// since it took their lane. It asks again once the rows are locked, so that a process
+// which takes the lane after that writes after this commit.
+func (l *loader) unlessLost(ctx context.Context, write func() error) (err error) {
+	if len(l.key) == 0 {
+		return write()
+	}
+	if l.lost, err = l.env.Host.Lost(ctx); err != nil {
+		return err
+	}
+	if err := write(); err != nil {
+		return err
+	}
+	now, err := l.env.Host.Lost(ctx)
+	if err == nil && len(now) > len(l.lost) {
+		return connector.Transient(errors.New("a lane has gone to another process"))
+	}
+	return err
+}
+
+// each calls do for the changes of a batch, but not for those of lost lanes.
 func (l *loader) each(b *outbox.Batch, do func(int, change) error) error {
 	rows := b.Rows
 	for i := range b.Trail.Rows() {
@@ -77,10 +100,15 @@ func (l *loader) each(b *outbox.Batch, do func(int, change) error) error {
 		if err != nil {
 			return connector.Fatal(err)
 		}
+		if rows = rest; slices.ContainsFunc(l.lost, func(lane connector.Meta) bool {
+			from := b.Trail.At(i)
+			return from.Source == lane.Source && from.Lane == lane.Lane
+		}) {
+			continue
+		}
 		if err := do(i, c); err != nil {
 			return err
 		}
-		rows = rest
 	}
 	return nil
 }
@@ -100,10 +128,10 @@ func (l *loader) write(ctx context.Context, tx pgx.Tx, b *outbox.Batch, refused 
 	t := l.table.Load()
 	if t == nil {
 		return l.each(b, func(i int, c change) error {
-			if c.flags&deletes != 0 {
-				return nil
+			if err := l.checkNew(c); err != nil {
+				return refuse(i, err)
 			}
-			return refuse(i, errors.New("the record has no field to make a column of"))
+			return nil // it deletes
 		})
 	}
 	converter, statements := newConverter(t, l.warn), &statements{table: t, tx: tx}
@@ -131,7 +159,12 @@ func (l *loader) write(ctx context.Context, tx pgx.Tx, b *outbox.Batch, refused 
 
 func (l *loader) createFor(ctx context.Context, tx pgx.Tx, b *outbox.Batch) error {
 	var seen inference
-	if err := l.each(b, func(_ int, c change) error { seen.add(c); return nil }); err != nil {
+	if err := l.each(b, func(_ int, c change) error {
+		if l.checkNew(c) == nil {
+			seen.add(c)
+		}
+		return nil
+	}); err != nil {
 		return err
 	}
 	statement, err := l.createStatement(l.name, seen)

@@ -29,10 +29,14 @@ func (s *sink[T]) Rehearse(ctx context.Context, env connector.SinkEnv, samples [
 	converter := newConverter(t, note)
 	for i, sample := range samples {
 		c, err := changer.change(sample.Value, sample)
-		if err == nil && t == nil {
-			seen.add(c)
-		} else if err == nil {
+		switch {
+		case err != nil:
+		case t != nil:
 			err = converter.try(c)
+		default:
+			if err = l.checkNew(c); err == nil {
+				seen.add(c)
+			}
 		}
 		if err != nil && !errors.Is(err, connector.ErrSkip) {
 			reject(i, err)

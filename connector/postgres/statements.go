@@ -21,6 +21,8 @@ type statements struct {
 	table *table
 	tx    pgx.Tx
 	data  []byte
+	parts int // in the stage, which is emptied by the commit
+	stage string
 }
 
 // apply has the effect of writing the rows one by one, and refusing the bad ones.
@@ -43,6 +45,11 @@ func (s *statements) apply(ctx context.Context, rows []row, refuse func(index in
 	if len(rows) == 0 {
 		return nil
 	}
+	if s.stage == "" && slices.ContainsFunc(rows, func(r row) bool { return !s.table.takesCopy(r.columns) }) {
+		if err := s.makeStage(ctx); err != nil {
+			return err
+		}
+	}
 	err := try(0, len(rows))
 	if isGuilty(err) {
 		_, err = outbox.Sift(len(rows), try, isGuilty, func(i int, cause error) error { return refuse(rows[i].index, cause) })
@@ -50,59 +57,73 @@ func (s *statements) apply(ctx context.Context, rows []row, refuse func(index in
 	return err
 }
 
-func (s *statements) write(ctx context.Context, rows []row) error {
-	if len(s.table.key) == 0 {
-		return s.writeAnyOrder(ctx, rows)
-	}
-	for len(rows) > 0 {
-		// If only the server can tell equal keys, each statement gets a run of like
-		// rows. It refuses one that has a key twice.
-		n := slices.IndexFunc(rows, func(r row) bool { return !s.table.bytewise && r.columns != rows[0].columns })
-		if n < 0 {
-			n = len(rows)
-		}
-		if err := s.writeAnyOrder(ctx, s.table.fold(rows[:n])); err != nil {
-			return err
-		}
-		rows = rows[n:]
-	}
-	return nil
+// part is the rows for one statement.
+type part struct {
+	columns columnSet
+	rows    []row
 }
 
-// writeAnyOrder deletes first, and then takes the rows with the same columns together.
-func (s *statements) writeAnyOrder(ctx context.Context, rows []row) error {
+// group puts the rows that delete first, and then those with the same columns together.
+func group(rows []row) (parts []part) {
 	groups := map[columnSet][]row{}
 	for start, end := 0, 0; start < len(rows); start = end {
 		for end < len(rows) && rows[end].columns == rows[start].columns {
 			end++
 		}
-		groups[rows[start].columns] = append(groups[rows[start].columns], rows[start:end]...)
+		if earlier := groups[rows[start].columns]; earlier != nil {
+			groups[rows[start].columns] = append(earlier, rows[start:end]...)
+		} else {
+			groups[rows[start].columns] = rows[start:end:end]
+		}
 	}
-	var staged []columnSet
 	for _, set := range slices.Sorted(maps.Keys(groups)) {
-		if !s.table.takesCopy(set) {
-			staged = append(staged, set)
-		} else if err := s.copyIn(ctx, set, groups[set]); err != nil {
+		parts = append(parts, part{set, groups[set]})
+	}
+	return parts
+}
+
+// split returns parts that, one after another, have the effect of the rows.
+func (t *table) split(rows []row) (parts []part) {
+	if len(t.key) == 0 {
+		return group(rows)
+	}
+	for len(rows) > 0 {
+		// If only the server can tell equal keys, a statement gets a run of like rows,
+		// and it refuses one that has a key twice.
+		n := slices.IndexFunc(rows, func(r row) bool {
+			return !t.bytewise && r.columns != rows[0].columns || t.watched && (r.columns == "") != (rows[0].columns == "")
+		})
+		if n < 0 {
+			n = len(rows)
+		}
+		parts, rows = append(parts, group(t.fold(rows[:n]))...), rows[n:]
+	}
+	return parts
+}
+
+func (s *statements) write(ctx context.Context, rows []row) error {
+	var staged []part
+	for _, p := range s.table.split(rows) {
+		if !s.table.takesCopy(p.columns) {
+			staged = append(staged, p)
+		} else if err := s.copyIn(ctx, p.columns, p.rows); err != nil {
 			return err
 		}
 	}
 	if len(staged) == 0 {
 		return nil
 	}
-	stage, columns := s.table.stage()
-	if _, err := s.tx.Exec(ctx, "CREATE TEMPORARY TABLE IF NOT EXISTS "+stage+columns+" ON COMMIT DELETE ROWS; TRUNCATE "+stage); err != nil {
-		return err
-	}
 	var script []string
 	s.data = append(s.data[:0], copyHeader...)
-	for part, set := range staged {
-		script = append(script, s.table.statement(set, fmt.Sprintf("(SELECT ctid AS at, * FROM %s WHERE part = %d) s", stage, part)))
-		for _, r := range groups[set] {
+	for _, p := range staged {
+		s.parts++
+		script = append(script, s.table.statement(p.columns, fmt.Sprintf("(SELECT ctid AS at, * FROM %s WHERE part = %d) s", s.stage, s.parts)))
+		for _, r := range p.rows {
 			s.data = binary.BigEndian.AppendUint16(s.data, uint16(1+len(s.table.columns)))
-			s.data = append(binary.BigEndian.AppendUint64(s.data, 4<<32|uint64(part)), r.cells...)
+			s.data = append(binary.BigEndian.AppendUint64(s.data, 4<<32|uint64(s.parts)), r.cells...)
 		}
 	}
-	if err := s.copy(ctx, stage); err != nil {
+	if err := s.copy(ctx, s.stage); err != nil {
 		return err
 	}
 	_, err := s.tx.Conn().PgConn().Exec(ctx, strings.Join(script, ";\n")).ReadAll()
@@ -152,13 +173,17 @@ func (t *table) list(wanted func(int) bool, spell func(int) string) (items []str
 	return items
 }
 
-// stage returns a name that goes with the columns' types, and their definition.
-func (t *table) stage() (name, columns string) {
-	columns = " (part integer"
-	for i, c := range t.columns {
+// makeStage makes one for the connection, under a name that goes with the columns' types.
+func (s *statements) makeStage(ctx context.Context) error {
+	columns := "part integer"
+	for i, c := range s.table.columns {
 		columns += fmt.Sprintf(", c%d %s", i, c.staged)
 	}
-	return fmt.Sprintf("pg_temp.weir_%.8x", sha256.Sum256([]byte(columns))), columns + ")"
+	name := fmt.Sprintf("weir_%.8x", sha256.Sum256([]byte(columns)))
+	s.stage = "pg_temp." + name
+	_, err := s.tx.Exec(ctx, fmt.Sprintf("CREATE TEMPORARY TABLE IF NOT EXISTS %s (%s) ON COMMIT DELETE ROWS; CREATE INDEX IF NOT EXISTS %s_part ON %[1]s (part)",
+		s.stage, columns, name))
+	return err
 }
 
 // statement applies the staged rows that from names s.
@@ -189,5 +214,5 @@ func (t *table) statement(set columnSet, from string) string {
 	}
 	// Postgres checks the row to insert before it finds the conflict, and a part of
 	// one may not pass. So rows that exist are updated first.
-	return "WITH found AS (" + found + ") " + insert + " WHERE NOT EXISTS (SELECT FROM found WHERE found.at = s.at)" + conflict
+	return "WITH found AS (" + found + ") " + insert + " WHERE s.at NOT IN (SELECT at FROM found)" + conflict
 }

@@ -23,6 +23,8 @@ type table struct {
 	copyable bool
 	// bytewise says that two keys are equal only if their bytes are.
 	bytewise bool
+	// watched says that a delete can change other rows, through a foreign key or a trigger.
+	watched bool
 }
 
 type column struct {
@@ -42,7 +44,8 @@ type column struct {
 }
 
 const tableQuery = `
-SELECT c.oid, n.nspname, c.relkind IN ('r', 'p', 'f') AND NOT c.relrowsecurity, c.relkind <> 'f'
+SELECT c.oid, n.nspname, c.relkind IN ('r', 'p', 'f') AND NOT c.relrowsecurity, c.relkind <> 'f',
+	EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE confrelid = c.oid) OR EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 WHERE c.oid = to_regclass($1) AND c.relkind IN ('r', 'p', 'f', 'v')`
 
@@ -72,7 +75,7 @@ FROM pg_catalog.pg_index WHERE indrelid = $1 AND indisunique AND indisvalid AND 
 func (l *loader) inspect(ctx context.Context, tx pgx.Tx) error {
 	t, oid := &table{name: pgx.Identifier{"", l.name[len(l.name)-1]}, bytewise: true}, uint32(0)
 	var lockable bool
-	err := tx.QueryRow(ctx, tableQuery, l.name.Sanitize()).Scan(&oid, &t.name[0], &t.copyable, &lockable)
+	err := tx.QueryRow(ctx, tableQuery, l.name.Sanitize()).Scan(&oid, &t.name[0], &t.copyable, &lockable, &t.watched)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows) && l.create:
 		l.table.Store(nil)

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/engine/checkpoint"
 )
 
@@ -31,6 +33,7 @@ type mark struct {
 // barrier divides the batches that a checkpoint covers from those after it.
 type barrier struct {
 	marks []*mark
+	lost  []connector.Meta // lanes of which the sinks got batches that it does not cover
 	last  bool
 	done  chan struct{} // closed when the checkpoint is committed and finished
 }
@@ -130,12 +133,25 @@ func (s *sequencer) lose(in *input, id string, overshot func()) {
 	}
 	if wrote {
 		overshot()
+		// No batch of a later epoch comes before that barrier.
+		b := cmp.Or(s.cutLast, s.coming)
+		b.lost = append(b.lost, connector.Meta{Source: in.name, Lane: id})
+		s.askBarrier()
 	}
 	p.written, p.mark = p.saved, nil
 	for _, l := range p.epochs {
 		l.lost = true
 	}
 	s.dropAll(p.epochs)
+}
+
+// lostLanes is for the barrier that is being prepared.
+func (s *sequencer) lostLanes() []connector.Meta {
+	defer s.lock()()
+	if s.cutLast == nil {
+		return nil
+	}
+	return slices.Clone(s.cutLast.lost)
 }
 
 func (s *sequencer) cut(last bool) *barrier {
@@ -173,6 +189,7 @@ func (s *sequencer) seal(b *barrier, changes checkpoint.Changes) {
 func (s *sequencer) finish(b *barrier) {
 	defer s.lock()()
 	close(b.done)
+	s.cutLast = nil // it is still set if there was nothing to commit
 	if s.finished = b.last; b.last {
 		close(s.coming.done)
 	}

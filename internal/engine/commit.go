@@ -12,7 +12,7 @@ import (
 
 // checkpoint commits b. Only a run's first checkpoint has changes besides.
 func (r *Run) checkpoint(b *barrier, changes checkpoint.Changes) error {
-	needed := changes != nil || b.last || len(b.marks) > 0 || r.backlog.asked.Load()
+	needed := changes != nil || b.last || len(b.marks) > 0 || r.backlog.asked.Load() || len(r.sequencer.lostLanes()) > 0
 	if needed {
 		if err := r.commit(b, changes); err != nil {
 			return err

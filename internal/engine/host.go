@@ -66,6 +66,17 @@ func (h sinkHost) Hold(bytes int) {
 
 func (h sinkHost) Checkpoint() { h.run.backlog.asked.Store(true) }
 
+func (h sinkHost) Lost(ctx context.Context) ([]connector.Meta, error) {
+	for _, in := range h.run.inputs {
+		if in.confirmer != nil {
+			if err := in.confirmer.Confirm(ctx); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return h.run.sequencer.lostLanes(), nil
+}
+
 func (h sinkHost) Reject(record json.RawMessage, meta connector.Meta, cause error) error {
 	bad := badRecord{newLetter(h.name, meta, cause), cause}
 	bad.letter.Record = record

@@ -193,8 +193,11 @@ func (r *Run) writeLetters(records []badRecord) error {
 	o := r.outlets[len(r.outlets)-1]
 	b := o.take().(*typedBuffer[connector.DeadLetter])
 	for _, bad := range records {
-		r.ledger.Issued++
-		bad.letter.Number = r.ledger.Issued
+		// Without a ledger, runs that share an input would give the same numbers.
+		if r.config.State != nil || !r.config.Share {
+			r.ledger.Issued++
+			bad.letter.Number = r.ledger.Issued
+		}
 		if err := r.call(r.ctx, o.name, func() error { return b.Add(bad.letter, letterOrigin(bad.letter.Meta)) }); err != nil {
 			return o.explain(fmt.Errorf("%w, for %w", err, bad.located()))
 		}

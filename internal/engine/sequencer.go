@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/engine/tracker"
 )
 
@@ -31,11 +32,12 @@ type sequencer struct {
 // input is a source in one run.
 type input struct {
 	*source
-	places map[string]*place
-	queue  []*lane // queued lanes, until they are written
-	unread []*lane // queued lanes, until they are read
-	listed bool
-	gated  time.Duration
+	places    map[string]*place
+	queue     []*lane // queued lanes, until they are written
+	unread    []*lane // queued lanes, until they are read
+	listed    bool
+	confirmer connector.Confirmer
+	gated     time.Duration
 
 	queueBusy atomic.Int64
 }

@@ -56,6 +56,7 @@ func (r *Run) start(own func(closeIt func() error)) ([]reader, error) {
 			return nil, err
 		}
 		own(readers[i].Close)
+		in.confirmer, _ = readers[i].Closer.(connector.Confirmer)
 	}
 	for _, o := range r.outlets {
 		env := r.sinkEnv(o, saved)
@@ -105,7 +106,7 @@ func (r *Run) sourceEnv(in *input, saved map[checkpoint.Key][]byte) connector.So
 	env := connector.SourceEnv{
 		BatchSize: r.batchSize, RecordSize: r.config.RecordSize, UntilEnd: r.config.UntilEnd,
 		Pipeline: r.config.Name, Share: r.config.Share && r.config.Replay == nil, Memory: r.config.Memory,
-		Saved: map[string][]byte{}, Log: r.config.Log, Host: host{r, in.name},
+		Resumes: r.config.StateDir != "" && !r.config.Fresh, Saved: map[string][]byte{}, Log: r.config.Log, Host: host{r, in.name},
 	}
 	for key, position := range saved {
 		if key == laneKey(in.name, key.ID) && !r.config.Fresh {

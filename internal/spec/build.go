@@ -167,11 +167,8 @@ func (b *Built) Plan() (weir.Plan, error) {
 	if err != nil {
 		return plan, b.file.Node.FileError(err)
 	}
-	for _, s := range named("source", b.file.Source, b.file.Sources) {
-		if k := s.value.Kafka; plan.Shared && k.Group == "" && b.file.Node.Get("name") == nil {
-			// A file's name is too easily changed, or had by another pipeline.
-			return plan, k.Node.Errorf("progress is kept in a consumer group, which needs a name; give the pipeline a name, or set group")
-		}
+	if plan.Shared {
+		return plan, b.file.checkGroups()
 	}
 	return plan, nil
 }

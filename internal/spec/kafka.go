@@ -28,6 +28,25 @@ func (k *kafkaSource) connector(dir string) recordSource {
 	return kafka.Source(c, k.values())
 }
 
+// checkGroups is for a pipeline whose progress is kept in consumer groups.
+func (f *File) checkGroups() error {
+	sources := named("source", f.Source, f.Sources)
+	for i, s := range sources {
+		k := s.value.Kafka
+		if k.Group == "" && f.Node.Get("name") == nil { // a file's name is too easily changed, or had by another pipeline
+			return k.Node.Errorf("progress is kept in a consumer group, which needs a name; give the pipeline a name, or set group")
+		}
+		for _, earlier := range sources[:i] {
+			other := earlier.value.Kafka
+			overlap := k.Pattern != "" || other.Pattern != "" || slices.ContainsFunc(k.Topics, func(t string) bool { return slices.Contains(other.Topics, t) })
+			if overlap && cmp.Or(k.Group, f.Name) == cmp.Or(other.Group, f.Name) {
+				return k.Node.Errorf("%q is in the same group and may read the same topic, so each would get only a part; give this source a group of its own", earlier.name)
+			}
+		}
+	}
+	return nil
+}
+
 // within returns path as seen from dir, or "" for "".
 func within(dir, path string) string {
 	if path == "" || filepath.IsAbs(path) {

@@ -123,7 +123,7 @@ sinks:
 				}
 				return &kgo.Record{Topic: in, Key: []byte("k"), Value: fmt.Appendf(nil, `{"n":%d,"pad":%q}`, n, &pad)}
 			}
-			c.send(padded(100, 60_000), &kgo.Record{Topic: in, Value: []byte(`{"n":101}`)}, numbered(in, 1, 0, 1)[0])
+			c.send(padded(9000, 60_000), &kgo.Record{Topic: in, Value: []byte(`{"n":9001}`)}, numbered(in, 1, 0, 1)[0])
 			dir := c.project(fmt.Sprintf("name: '%s'\nsource: {kafka: {BROKERS, topics: '%s'}}\nsink: {kafka: {BROKERS, topic: '%[1]s'}}\ndead_letter: {file: {path: bad.json}}\ndelivery: %[3]s", out, in, delivery))
 			p := rig.Start(c, dir, "run", "p.yaml")
 			rig.Await(c, "a record", func() bool { return len(c.read(out)) == 1 })
@@ -132,13 +132,13 @@ sinks:
 			_, err := c.admin.AlterTopicConfigs(c.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("2000")}}, c.own(out))
 			c.must(err)
 			rig.Await(c, "the new limit", func() bool { return kafka.FindRules(c.Context(), c.client, c.own(out)).BatchLimit == 2000 })
-			c.send(append(append(numbered(in, 1, 1, 50), padded(102, 20_000)), numbered(in, 1, 50, 100)...)...)
-			rig.Await(c, "all records", func() bool { return len(counts(values(c.read(out))...)) == 100 })
+			c.send(append(append(numbered(in, 1, 1, 50), padded(9002, 20_000)), numbered(in, 1, 50, 1000)...)...)
+			rig.Await(c, "all records", func() bool { return len(counts(values(c.read(out))...)) == 1000 })
 			p.Send(syscall.SIGTERM).Exits(0)
-			c.once(0, 100, values(c.settled(out))...)
+			c.once(0, 1000, values(c.settled(out))...)
 			letters, err := os.ReadFile(filepath.Join(dir, "bad.json"))
 			c.must(err)
-			c.once(100, 103, string(letters))
+			c.once(9000, 9003, string(letters))
 			c.has(string(letters), `raise its max.message.bytes.*\n.*compacted.*\n.*MESSAGE_TOO_LARGE.*/0\x4052`)
 		}
 	},

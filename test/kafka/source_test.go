@@ -90,6 +90,25 @@ var sourceTests = map[string]func(*cluster){
 		c.once(0, 0, c.run(dir, 0))
 	},
 
+	"progress moves between the group and the state directory": func(c *cluster) {
+		c.create("@", 2)
+		dir, sent := c.project(""), 0
+		run := func(code int, delivery, start string) string {
+			c.must(os.WriteFile(filepath.Join(dir, "p.yaml"), []byte(c.own("name: '@'\nsource: {kafka: {BROKERS, topics: '@', start: "+start+"}}\n"+
+				"sink: {kafka: {BROKERS, topic: '@-out'}}\ndead_letter: {file: {path: bad.json}}\ndelivery: "+delivery)), 0o666))
+			c.send(numbered("@", 2, sent, sent+10)...)
+			sent += 10
+			return c.run(dir, code)
+		}
+		run(0, "at_least_once", "earliest")
+		c.has(run(1, "exactly_once", "latest"), "set start: group")
+		run(0, "exactly_once", "group")
+		rig.Run(c, dir, 0, "group", "delete", c.name, "--brokers", c.addr)
+		run(0, "at_least_once", "latest")
+		run(0, "exactly_once", "group")
+		c.once(0, sent, values(c.settled("@-out"))...)
+	},
+
 	"a topic that ends in transaction markers": inBoth(func(c *cluster, head string) {
 		c.create("@", 1)
 		producer := c.connect(kgo.TransactionalID(c.name))
@@ -217,6 +236,7 @@ steps:
 	"mistakes are named": func(c *cluster) {
 		c.create("@-orders", 1)
 		c.has(c.run(c.project("source: {kafka: {BROKERS, topics: '@-ordres'}}"), 1), `does not exist; did you mean "@-orders"`)
+		c.has(c.run(c.project(inGroup+"sources: {a: {kafka: {BROKERS, topics: a}}, b: {kafka: {BROKERS, topics: [b, a]}}}"), 2), `a group of its own`)
 		c.has(c.run(c.project("source: {kafka: {BROKERS, topics: 'a.*'}}"), 2), `goes in pattern`)
 		c.has(c.run(c.project("source: {kafka: {BROKERS, topics: a}}\nsink: {kafka: {BROKERS, topic: b}}"), 2), `give the pipeline a name`)
 	},

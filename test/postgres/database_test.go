@@ -44,6 +44,7 @@ func TestPostgres(t *testing.T) {
 	t.Run("steady", func(t *testing.T) {
 		run(t, true, typeTests)
 		run(t, true, rowTests)
+		run(t, true, topicTests)
 	})
 	run(t, false, crashTests)
 }

@@ -97,6 +97,17 @@ var rowTests = map[string]func(*database){
 		}
 	},
 
+	"a delete keeps its place where it can cascade": func(d *database) {
+		d.exec("CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES t ON DELETE CASCADE); INSERT INTO t VALUES (1, NULL), (2, NULL), (3, 1), (4, 3)")
+		d.run(d.project("table: t, key: id, delete_when: gone", "", `{"id":3,"parent":2}`, `{"id":1,"gone":true}`), 0)
+		d.gives("SELECT id FROM t ORDER BY id", "2", "3", "4")
+	},
+
+	"a record without its key is bad before there is a table": func(d *database) {
+		d.has(d.run(d.project("table: t, create: true, key: id", "delivery: exactly_once", `{"idd":1}`), 1), `in.json:1: .*"id" is null or missing`)
+		d.has(d.run(d.project("table: t, create: true, key: id", "delivery: exactly_once\n"+letters, `{"idd":1}`), 0), "rejected 1")
+	},
+
 	"partitions, views and row security": func(d *database) {
 		user := d.exec("SELECT current_schema()")
 		d.exec(strings.ReplaceAll(`CREATE TABLE t (n int PRIMARY KEY, v text) PARTITION BY RANGE (n); CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10);
