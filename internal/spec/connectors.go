@@ -16,7 +16,9 @@ type (
 
 // source has one connector, whose keys' type has the same connector method.
 type source struct {
-	fileSources
+	File     *fileSource     `yaml:"file" oneof:"connector" doc:"Read files or standard input."`
+	S3       *s3Source       `yaml:"s3" oneof:"connector" doc:"Read objects from S3."`
+	HTTP     *httpSource     `yaml:"http" oneof:"connector" doc:"Take webhooks."`
 	Kafka    *kafkaSource    `yaml:"kafka" oneof:"connector" doc:"Read topics."`
 	Generate *generateSource `yaml:"generate" oneof:"connector" doc:"Make up records."`
 	Steps    []step          `yaml:"steps" doc:"Steps for this source alone, before the pipeline's."`
@@ -30,7 +32,9 @@ func (s *source) connector(dir string) recordSource {
 // target is the connector of a sink. The type of its keys has the same connector
 // method, and the same expressions method if it has any.
 type target struct {
-	fileTargets
+	File *fileSink `yaml:"file" oneof:"connector" doc:"Write a file, a series of files or standard output."`
+	S3   *s3Sink   `yaml:"s3" oneof:"connector" doc:"Write objects to S3."`
+	HTTP *httpSink `yaml:"http" oneof:"connector" doc:"Send requests."`
 	tableTargets
 	Kafka    *kafkaSink    `yaml:"kafka" oneof:"connector" doc:"Write a topic."`
 	Postgres *postgresSink `yaml:"postgres" oneof:"connector" doc:"Write a Postgres table."`

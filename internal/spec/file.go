@@ -24,7 +24,7 @@ type File struct {
 	Sinks      config.Ordered[sink]   `yaml:"sinks" doc:"Several sinks, by name. A record goes to each that it matches."`
 	DeadLetter *target                `yaml:"dead_letter" doc:"The sink for bad records."`
 	OnError    string                 `yaml:"on_error" enum:"fail,skip" doc:"Without a dead_letter, whether a bad record stops the run, as it does by default, or is counted."`
-	Delivery   string                 `yaml:"delivery" enum:"exactly_once,at_least_once" doc:"The guarantee that every sink must give; by default each gives its best."`
+	Delivery   string                 `yaml:"delivery" enum:"exactly_once,at_least_once" doc:"The guarantee that every sink must give; by default exactly once into files and S3, and otherwise at least once."`
 	State      *state                 `yaml:"state" doc:"Where progress is kept."`
 	Checkpoint checkpoint             `yaml:"checkpoint" doc:"When progress is saved."`
 	Limits     limits                 `yaml:"limits" doc:"Bounds on what is in flight."`
@@ -33,7 +33,7 @@ type File struct {
 }
 
 type state struct {
-	Dir string `yaml:"dir" required:"true" doc:"The state directory; by default .weir/NAME beside the file, unless the pipeline only prints."`
+	Dir string `yaml:"dir" required:"true" doc:"The state directory; by default .weir/NAME beside the file, unless the pipeline only prints or has a consumer group."`
 }
 
 type checkpoint struct {

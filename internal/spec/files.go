@@ -8,18 +8,6 @@ import (
 	"github.com/weir/weir/internal/config"
 )
 
-type fileSources struct {
-	File *fileSource `yaml:"file" oneof:"connector" doc:"Read files or standard input."`
-	S3   *s3Source   `yaml:"s3" oneof:"connector" doc:"Read objects from S3."`
-	HTTP *httpSource `yaml:"http" oneof:"connector" doc:"Take webhooks."`
-}
-
-type fileTargets struct {
-	File *fileSink `yaml:"file" oneof:"connector" doc:"Write a file, a series of files or standard output."`
-	S3   *s3Sink   `yaml:"s3" oneof:"connector" doc:"Write objects to S3."`
-	HTTP *httpSink `yaml:"http" oneof:"connector" doc:"Send requests."`
-}
-
 func standardOutput() *sink {
 	s := new(sink)
 	s.File = &fileSink{SinkConfig: file.SinkConfig{Path: "-"}}
