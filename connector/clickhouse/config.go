@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/weir/weir/internal/config"
 )
 
 // Config says which table a [Sink] writes, and how.
@@ -50,7 +48,7 @@ type Batch struct {
 	// Rows is 1,000,000 by default.
 	Rows int `yaml:"rows" min:"1" doc:"The most rows in one insert."`
 	// Size counts bytes before compression; by default 64 MiB.
-	Size config.Size `yaml:"size" min:"1KiB" doc:"About the most bytes in one insert, before compression."`
+	Size int64 `yaml:"size" unit:"bytes" min:"1KiB" doc:"About the most bytes in one insert, before compression."`
 	// Every is the longest that a row waits for others; by default 1s.
 	Every time.Duration `yaml:"every" min:"1ms" doc:"The longest that a row waits for others."`
 }

@@ -161,24 +161,9 @@ func (c *column) addTime(v record.Value) bool {
 	if whole.Big != nil || cut == 0 {
 		return whole.Big == nil && c.addUnix(whole.Small)
 	}
-	nanos := cast.Rescale(d, 9-unitDigits(whole.Small))
+	nanos := cast.Rescale(d, 9-cast.UnitDigits(whole.Small))
 	seconds, rest := divide(nanos.Small, 1e9)
 	return nanos.Big == nil && c.addInstant(seconds, rest)
-}
-
-// unitDigits tells from its size whether a Unix time counts seconds (0),
-// milliseconds (3), microseconds (6) or nanoseconds (9).
-func unitDigits(n int64) int {
-	switch n = max(n, ^n); {
-	case n < 1e11:
-		return 0
-	case n < 1e14:
-		return 3
-	case n < 1e17:
-		return 6
-	default:
-		return 9
-	}
 }
 
 // divide rounds down, also below 0.
@@ -190,7 +175,7 @@ func divide(n, by int64) (quotient, rest int64) {
 }
 
 func (c *column) addUnix(n int64) bool {
-	digits := unitDigits(n)
+	digits := cast.UnitDigits(n)
 	if c.kind == dateKind && n >= firstDay && n <= lastDay {
 		return c.addInt(n)
 	}

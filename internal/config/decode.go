@@ -57,7 +57,8 @@ func listHint(n *Node) string {
 }
 
 // Decode reads n into *target. A struct that has a method Check() error is
-// checked with it. A pointer with the tag switch may be true, for an empty map.
+// checked with it. A pointer with the tag switch may be true, for an empty map, and
+// an integer with the tag unit:"bytes" is written as in 256MiB.
 func Decode[T any](n *Node, target *T) error { return decode(n, reflect.ValueOf(target).Elem(), "") }
 
 func decode(n *Node, v reflect.Value, tag reflect.StructTag) error {
@@ -134,16 +135,16 @@ func decodeScalar(text string, v reflect.Value, tag reflect.StructTag) error {
 		return err
 	case *time.Duration:
 		number, err = parseDuration(text)
-	case *Size:
-		number, err = parseSize(text)
 	default:
-		if number, err = strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64); err != nil {
+		if tag.Get("unit") == "bytes" {
+			number, err = parseSize(text)
+		} else if number, err = strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64); err != nil {
 			err = errors.New("is not a whole number")
 		}
 	}
 	if least, limited := tag.Lookup("min"); limited && err == nil {
 		bound := reflect.New(v.Type()).Elem()
-		if err = decodeScalar(least, bound, ""); err == nil && number < bound.Int() {
+		if err = decodeScalar(least, bound, reflect.StructTag(`unit:"`+tag.Get("unit")+`"`)); err == nil && number < bound.Int() {
 			err = fmt.Errorf("is below the least, %s", least)
 		}
 	}

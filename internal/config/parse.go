@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -142,7 +143,9 @@ func (c *converter) convert(from ast.Node, flow bool) (n *Node, err error) {
 	case *ast.SequenceNode:
 		n.Kind, n.Flow, n.Items = List, flow || from.IsFlowStyle, make([]*Node, len(from.Values))
 		for i := 0; i < len(from.Values) && err == nil; i++ {
-			n.Items[i], err = c.convert(from.Values[i], n.Flow)
+			if n.Items[i], err = c.convert(from.Values[i], n.Flow); err == nil && n.Flow {
+				rejoin(n.Items[i])
+			}
 		}
 	case *ast.LiteralNode:
 		n.Kind, n.Quote, n.Raw = Scalar, '|', from.Value.Value
@@ -152,6 +155,19 @@ func (c *converter) convert(from ast.Node, flow bool) (n *Node, err error) {
 		return nil, n.Errorf("this YAML construct is not supported")
 	}
 	return n, err
+}
+
+var addressLike = regexp.MustCompile(`^[\w.-]+:[^\s,\[\]{}][^,\[\]{}#]*`)
+
+// rejoin mends an item such as host:9092, which the library takes for a key and its
+// value in a list inside braces.
+func rejoin(item *Node) {
+	if item.Kind != Map || len(item.Keys) != 1 || item.Items[0].Kind != Scalar || item.Keys[0].Quote != 0 {
+		return
+	}
+	if text := addressLike.FindString(item.Line()); strings.HasPrefix(text, item.Keys[0].Raw+":") {
+		item.Kind, item.Raw, item.Keys, item.Items = Scalar, strings.TrimSpace(text), nil, nil
+	}
 }
 
 func scalar(n *Node, t *token.Token) {

@@ -11,9 +11,6 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// Size is a number of bytes, written as in 256MiB.
-type Size int64
-
 func parseSize(text string) (int64, error) {
 	n, err := humanize.ParseBytes(text)
 	if err != nil || n > math.MaxInt64/2 || strings.Contains(text, ",") {

@@ -54,8 +54,10 @@ func (s *site) turnTo(shape *record.Shape) {
 }
 
 // valueAt is apart from site.slot so that both are small enough to inline.
-func valueAt(r *record.Record, slot int) record.Value {
-	if values := r.Values(); uint(slot) < uint(len(values)) {
+func valueAt(r *record.Record, slot int) record.Value { return slotOf(r.Values(), slot) }
+
+func slotOf(values []record.Value, slot int) record.Value {
+	if uint(slot) < uint(len(values)) {
 		return values[slot]
 	}
 	return record.Value{}
@@ -67,19 +69,38 @@ func compileField(n *node) code {
 }
 
 func compileMember(n *node) code {
-	s, parent := newSite(n), compile(n.args[0])
-	return func(e *Evaluator) record.Value {
-		switch v := parent(e); {
-		case v.Kind() == record.KindObject:
+	s := newSite(n)
+	if n.args[0].op == opField {
+		outer := newSite(n.args[0])
+		return func(e *Evaluator) record.Value {
+			v := valueAt(&e.record, outer.slot(e.record.Shape()))
+			if v.Kind() != record.KindObject {
+				return e.noMember(n, v)
+			}
 			r := v.Record()
-			return valueAt(&r, s.slot(r.Shape()))
-		case v.IsNull() || n.flavor == jsonValue:
-			return null
-		case v.Kind() == record.KindText:
-			return e.failf("%s%s: %s is text, not an object; if it holds JSON, read it with json(...) first", n.watch.parent, n.name, cast.Show(v))
-		default:
-			return e.failf("%s%s: %s is not an object", n.watch.parent, n.name, described(v))
+			return slotOf(r.Values(), s.slot(r.Shape()))
 		}
+	}
+	parent := compile(n.args[0])
+	return func(e *Evaluator) record.Value {
+		v := parent(e)
+		if v.Kind() != record.KindObject {
+			return e.noMember(n, v)
+		}
+		r := v.Record()
+		return slotOf(r.Values(), s.slot(r.Shape()))
+	}
+}
+
+// noMember is the value of n if its parent v is no object.
+func (e *Evaluator) noMember(n *node, v record.Value) record.Value {
+	switch {
+	case v.IsNull() || n.flavor == jsonValue:
+		return null
+	case v.Kind() == record.KindText:
+		return e.failf("%s%s: %s is text, not an object; if it holds JSON, read it with json(...) first", n.watch.parent, n.name, cast.Show(v))
+	default:
+		return e.failf("%s%s: %s is not an object", n.watch.parent, n.name, described(v))
 	}
 }
 

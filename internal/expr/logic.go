@@ -2,6 +2,7 @@ package expr
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/weir/weir/record"
@@ -146,7 +147,31 @@ func compileComparison(n *node) test {
 		}
 	}
 	a := compile(left)
-	if right.op == opConstant {
+	switch {
+	case right.is(record.KindText) && (r == equal || r == less|greater):
+		text, same := fixed.Text(), r.holds(0)
+		return func(e *Evaluator) truth {
+			switch v := a(e); {
+			case v.Kind() != record.KindText:
+				return e.relate(v, fixed, r)
+			case v.Text() == text:
+				return same
+			default:
+				return yes - same
+			}
+		}
+	case right.is(record.KindDecimal):
+		number := fixed.Float()
+		return func(e *Evaluator) truth {
+			v := a(e)
+			if v.Kind() == record.KindFloat {
+				if x := v.Float(); !math.IsNaN(x) {
+					return r.holds(cmp.Compare(x, number))
+				}
+			}
+			return e.relate(v, fixed, r)
+		}
+	case right.op == opConstant:
 		return func(e *Evaluator) truth { return e.relate(a(e), fixed, r) }
 	}
 	b := compile(right)

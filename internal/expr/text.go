@@ -2,6 +2,7 @@ package expr
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -87,8 +88,15 @@ func toUpper(r rune) rune {
 // changeCase takes the first of the ASCII letters that change.
 func changeCase(first rune, change func(rune) rune) func(*call) record.Value {
 	return func(c *call) record.Value {
-		b := c.bytes.free
-		for _, r := range c.text(0) {
+		text, ascii := c.text(0), 0
+		b := slices.Grow(c.bytes.free, len(text))[:len(text)]
+		for ; ascii < len(b) && text[ascii] < utf8.RuneSelf; ascii++ {
+			if b[ascii] = text[ascii]; text[ascii]-byte(first) < 26 {
+				b[ascii] ^= 0x20
+			}
+		}
+		b = b[:ascii]
+		for _, r := range text[ascii:] {
 			switch {
 			case r >= utf8.RuneSelf:
 				b = utf8.AppendRune(b, change(r))

@@ -94,7 +94,7 @@ func (f *File) settings() *weir.Pipeline {
 	p := weir.New(f.Name)
 	p.Dir, p.Delivery, p.SkipBadRecords = filepath.Join(f.dir, ".weir", f.Name), weir.Delivery(f.Delivery), f.OnError == "skip"
 	p.CheckpointInterval, p.DrainTimeout = f.Checkpoint.Interval, f.Checkpoint.DrainTimeout
-	p.Memory, p.RecordSize, p.PendingBatches = int64(f.Limits.Memory), int(f.Limits.RecordSize), f.Limits.PendingBatches
+	p.Memory, p.RecordSize, p.PendingBatches = f.Limits.Memory, int(f.Limits.RecordSize), f.Limits.PendingBatches
 	if f.State != nil {
 		p.State = weir.StateDir(within(f.dir, f.State.Dir))
 	}

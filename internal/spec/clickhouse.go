@@ -7,10 +7,6 @@ import (
 	"github.com/weir/weir/record"
 )
 
-type tableTargets struct {
-	ClickHouse *clickHouseSink `yaml:"clickhouse" oneof:"connector" doc:"Write a ClickHouse table."`
-}
-
 type clickHouseSink struct {
 	clickhouse.Config
 	Key key `yaml:"key" doc:"What chooses a record's shard; by default they take turns."`

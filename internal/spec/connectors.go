@@ -32,12 +32,12 @@ func (s *source) connector(dir string) recordSource {
 // target is the connector of a sink. The type of its keys has the same connector
 // method, and the same expressions method if it has any.
 type target struct {
-	File *fileSink `yaml:"file" oneof:"connector" doc:"Write a file, a series of files or standard output."`
-	S3   *s3Sink   `yaml:"s3" oneof:"connector" doc:"Write objects to S3."`
-	HTTP *httpSink `yaml:"http" oneof:"connector" doc:"Send requests."`
-	tableTargets
-	Kafka    *kafkaSink    `yaml:"kafka" oneof:"connector" doc:"Write a topic."`
-	Postgres *postgresSink `yaml:"postgres" oneof:"connector" doc:"Write a Postgres table."`
+	File       *fileSink       `yaml:"file" oneof:"connector" doc:"Write a file, a series of files or standard output."`
+	S3         *s3Sink         `yaml:"s3" oneof:"connector" doc:"Write objects to S3."`
+	HTTP       *httpSink       `yaml:"http" oneof:"connector" doc:"Send requests."`
+	ClickHouse *clickHouseSink `yaml:"clickhouse" oneof:"connector" doc:"Write a ClickHouse table."`
+	Kafka      *kafkaSink      `yaml:"kafka" oneof:"connector" doc:"Write a topic."`
+	Postgres   *postgresSink   `yaml:"postgres" oneof:"connector" doc:"Write a Postgres table."`
 }
 
 func (t *target) connector(dir string) recordSink {

@@ -42,9 +42,9 @@ type checkpoint struct {
 }
 
 type limits struct {
-	Memory         config.Size `yaml:"memory" min:"64KiB" doc:"The budget for all records in flight; by default 256MiB."`
-	RecordSize     config.Size `yaml:"record_size" min:"1" doc:"The size past which a record is bad; by default 16MiB."`
-	PendingBatches int         `yaml:"pending_batches" min:"1" doc:"How many batches one lane may have in flight; by default 1024."`
+	Memory         int64 `yaml:"memory" unit:"bytes" min:"64KiB" doc:"The budget for all records in flight; by default 256MiB."`
+	RecordSize     int64 `yaml:"record_size" unit:"bytes" min:"1" doc:"The size past which a record is bad; by default 16MiB."`
+	PendingBatches int   `yaml:"pending_batches" min:"1" doc:"How many batches one lane may have in flight; by default 1024."`
 }
 
 // Check reports what is wrong between f's keys.

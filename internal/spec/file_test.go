@@ -2,6 +2,7 @@ package spec
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -198,5 +199,16 @@ func TestWhereProgressIsKept(t *testing.T) {
 		if plan, err := f.Build().Plan(); err != nil || plan.Progress != want {
 			t.Errorf("%s\nkeeps it in %q, and not %q; %v", text, plan.Progress, want, err)
 		}
+	}
+}
+
+func TestAddressesInAListInsideBraces(t *testing.T) {
+	f, err := parse("p.yaml", []byte("source: {kafka: {topics: a, brokers: [a:9092, 10.0.0.1:9093 , 'c:1']}}\n"+
+		"steps: [{select: [x, y: z]}]\nsink: {clickhouse: {url: [http://a:8123,https://b/db], table: t}}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(f.Source.Kafka.Brokers, f.Sink.ClickHouse.URL, f.Steps[0].Select[1].path); got != "[a:9092 10.0.0.1:9093 c:1] [http://a:8123 https://b/db] [y]" {
+		t.Error(got)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/connector/file"
-	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/record"
 )
 
@@ -18,7 +17,7 @@ type rolling struct {
 }
 
 type rollKeys struct {
-	Size  config.Size   `yaml:"size" min:"1KiB" doc:"The most bytes in a file, such as 128MiB."`
+	Size  int64         `yaml:"size" unit:"bytes" min:"1KiB" doc:"The most bytes in a file, such as 128MiB."`
 	Every time.Duration `yaml:"every" min:"10ms" doc:"The longest time from a file's first record to its end, such as 5m."`
 }
 
@@ -33,7 +32,7 @@ func (r *rolling) roll() file.Roll {
 	if r.RollKeys == nil {
 		return file.Roll{}
 	}
-	return file.Roll{Size: int64(r.RollKeys.Size), Every: r.RollKeys.Every}
+	return file.Roll{Size: r.RollKeys.Size, Every: r.RollKeys.Every}
 }
 
 func (r *rolling) partitions() (partitions []file.Partition[record.Record]) {

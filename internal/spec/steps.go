@@ -39,7 +39,7 @@ func (s *step) operator() (kind string, build operator, uses []expression) {
 	case s.Set != nil:
 		return "set", s.Set.operator(true), s.Set.values()
 	case s.Select != nil:
-		return "select", assignments(s.Select).operator(false), assignments(s.Select).values()
+		return "select", s.Select.operator(), assignments(s.Select).values()
 	case s.Explode != nil:
 		return "explode", s.Explode.operator, []expression{s.Explode.Field.value}
 	default:
@@ -82,6 +82,28 @@ func (a assignments) values() []expression {
 		values[i] = a[i].value
 	}
 	return values
+}
+
+func (s selection) operator() operator {
+	if slices.ContainsFunc(s, func(a assignment) bool { return len(a.path) > 1 }) {
+		return assignments(s).operator(false)
+	}
+	names, list := make([]string, len(s)), make([]*expr.Expr, len(s))
+	for i, a := range s {
+		names[i], list[i] = a.path[0], a.value.Expr
+	}
+	shape := record.NewShape(names...)
+	return func(from connector.Origin, emit func(record.Record)) func(record.Record) error {
+		row, values := expr.NewRow(list), make([]record.Value, len(list))
+		selected := record.New(shape, values)
+		return func(r record.Record) error {
+			if failed, err := row.Eval(r, from, values); err != nil {
+				return fmt.Errorf("%s: %w", names[failed], err)
+			}
+			emit(selected)
+			return nil
+		}
+	}
 }
 
 // operator changes the record, so that each assignment sees those before it, or
@@ -147,7 +169,7 @@ func (x *explode) operator(from connector.Origin, emit func(record.Record)) func
 	}
 	value, list, item := x.Field.value.NewEvaluator(), reshape.NewField(x.Field.path), reshape.NewField(path)
 	inPlace := slices.Equal(path, x.Field.path)
-	var rest, draft reshape.Draft
+	var draft reshape.Draft
 	return func(r record.Record) error {
 		v, err := value.Eval(r, from)
 		if err != nil {
@@ -156,12 +178,11 @@ func (x *explode) operator(from connector.Origin, emit func(record.Record)) func
 		if !v.IsNull() && v.Kind() != record.KindList {
 			return fmt.Errorf("%s is of type %v, not a list", strings.Join(x.Field.path, "."), v.Kind())
 		}
-		if rest.Load(r); !inPlace {
-			list.Remove(&rest)
+		if draft.Load(r); !inPlace {
+			list.Remove(&draft)
 		}
 		for _, v := range v.List() {
 			// If this fails, it does so for the first item.
-			draft.Load(rest.Record())
 			if err := item.Set(&draft, v); err != nil {
 				return err
 			}
