@@ -116,3 +116,20 @@ func TestAnotherSchemaCannotPackADraft(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestStagedRowsKeepTheirLogicalTypes(t *testing.T) {
+	const cents, millis = `{"type":"bytes","logicalType":"decimal","precision":6,"scale":2}`, `{"type":"long","logicalType":"timestamp-millis"}`
+	for _, c := range []struct {
+		before, after string
+		passes        bool
+	}{
+		{cents, `{"type":"bytes","logicalType":"decimal","precision":6,"scale":4}`, false},
+		{millis, `{"type":"long","logicalType":"timestamp-micros"}`, false},
+		{millis, millis + `,"doc":"When it was"`, true},
+	} {
+		e, _ := avro.Records(avro.Options{Schema: oneField(c.before)}).NewEncoder("", nil)
+		if _, err := avro.Records(avro.Options{Schema: oneField(c.after)}).NewEncoder("", e.State()); (err == nil) != c.passes {
+			t.Errorf("from %s to %s: %v", c.before, c.after, err)
+		}
+	}
+}

@@ -400,3 +400,44 @@ func TestSensorsStaySafeToKeepAndAllocateLittle(t *testing.T) {
 		t.Errorf("%v allocations for a struct", n)
 	}
 }
+
+func TestResolutionKeepsWhatNumbersMean(t *testing.T) {
+	read := func(writer, reader, data string) (got string, asInteger int64, err error) {
+		server, options := start(t)
+		id := server.Add("s", oneField(writer))
+		options.Schema = oneField(reader)
+		message := frame(id, []byte(data))
+		r, err := avro.Records(options).NewUnmarshaler(t.Context())(message)
+		v, _ := avro.Of[struct{ V int64 }](options).NewUnmarshaler(t.Context())(message)
+		return r.Get("v").String(), v.V, err
+	}
+	const millis, micros = `{"type":"long","logicalType":"timestamp-millis"}`, `{"type":"long","logicalType":"timestamp-micros"}`
+	const date, clock = `{"type":"int","logicalType":"date"}`, `{"type":"int","logicalType":"time-millis"}`
+	for _, c := range []struct {
+		writer, reader, data string
+		want                 int64
+	}{
+		{millis, micros, "\x02", 1000},
+		{micros, millis, "\xd2\x0f", 1},
+		{micros, millis, "\x01", -1},
+		{date, millis, "\x02", 86_400_000},
+		{clock, `{"type":"long","logicalType":"time-micros"}`, "\x02", 1000},
+		{`"long"`, millis, "\x02", 1},
+	} {
+		if _, n, err := read(c.writer, c.reader, c.data); n != c.want || err != nil {
+			t.Errorf("%s as %s: got %d, %v; want %d", c.writer, c.reader, n, err, c.want)
+		}
+	}
+	const cents = `{"type":"bytes","logicalType":"decimal","precision":6,"scale":2}`
+	for _, c := range []struct{ writer, reader, data string }{
+		{cents, strings.Replace(cents, "2", "4", 1), "\x04\x04\xd2"},
+		{`{"type":"bytes","logicalType":"big-decimal"}`, cents, "\x08\x04\x04\xd2\x06"},
+		{`"string"`, cents, "\x061.5"},
+		{clock, millis, "\x02"},
+		{clock, date, "\x02"},
+	} {
+		if got, _, err := read(c.writer, c.reader, c.data); err == nil {
+			t.Errorf("%s as %s: got %s", c.writer, c.reader, got)
+		}
+	}
+}

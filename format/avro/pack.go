@@ -8,6 +8,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/flate"
@@ -48,7 +49,7 @@ func (c *codec[T]) NewEncoder(_ string, state []byte) (format.Encoder[T], error)
 	}
 	if before != text {
 		old, err := parse(before)
-		if err != nil || !bytes.Equal(old.source.Canonical(), c.given.source.Canonical()) {
+		if err != nil || !bytes.Equal(old.source.Canonical(), c.given.source.Canonical()) || !slices.Equal(old.scalars, c.given.scalars) {
 			return nil, errors.New("the schema differs from the one that the saved progress was written with; change it back, or start over with --fresh")
 		}
 	}

@@ -39,6 +39,7 @@ type plan struct {
 	shape    *record.Shape
 	symbols  []record.Value // null where the reader lacks one
 	convert  func(*decoder, record.Value) (record.Value, error)
+	recount  bool // the writer's time is in another unit than the reader's
 	data     []byte
 }
 
@@ -85,7 +86,7 @@ func (c *compiler) compile(w, r *node, path string) *plan {
 		return p
 	}
 	if r != nil {
-		if r = match(w, r); r == nil {
+		if r = match(w, r); r == nil || misreads(w, r) {
 			c.err = fmt.Errorf("the schema that is set cannot read it: field %q has no type for %v", path, w)
 		}
 	}
@@ -112,7 +113,7 @@ func (c *compiler) compile(w, r *node, path string) *plan {
 			p.kind = r.kind
 		}
 		if convert := conversion(w, r); convert != nil {
-			return &plan{kind: convertKind, path: path, as: r, item: p, convert: convert, least: p.least}
+			return &plan{kind: convertKind, path: path, as: r, item: p, convert: convert, least: p.least, recount: w.meaning != plain && w.unit != r.unit}
 		}
 	}
 	return p
@@ -157,6 +158,14 @@ func match(w, r *node) *node {
 		}
 	}
 	return nil
+}
+
+// misreads reports whether r would take what w stores for something else.
+func misreads(w, r *node) bool {
+	if r.meaning == plain || w.meaning == plain && w.kind != stringKind || w.meaning == date && r.meaning == timestamp {
+		return false
+	}
+	return w.meaning != r.meaning
 }
 
 func join(path, name string) string { return strings.TrimPrefix(path+"."+name, ".") }

@@ -77,6 +77,8 @@ type field struct {
 type parsed struct {
 	source *avro.Schema
 	root   *node
+	// scalars spells them in order, with the logical types that the canonical form lacks.
+	scalars []string
 }
 
 // parse reads a schema after those that it refers to.
@@ -92,7 +94,8 @@ func parse(text string, references ...string) (*parsed, error) {
 	b := builder{definitions: map[string]*avro.SchemaNode{}, built: map[*avro.SchemaNode]*node{}}
 	root := source.Root()
 	b.collect(root)
-	return &parsed{source, b.build(root, "")}, b.err
+	built := b.build(root, "")
+	return &parsed{source, built, b.scalars}, b.err
 }
 
 // parseWriter reads the schema that data was written with. Java has long let
@@ -139,6 +142,7 @@ func withoutDefaults(text string) string {
 type builder struct {
 	definitions map[string]*avro.SchemaNode
 	built       map[*avro.SchemaNode]*node
+	scalars     []string
 	err         error
 }
 
@@ -209,6 +213,7 @@ func (b *builder) build(s *avro.SchemaNode, namespace string) *node {
 		n.shape = record.NewShape(names...)
 	default:
 		n.interpret()
+		b.scalars = append(b.scalars, n.String())
 	}
 	return n
 }

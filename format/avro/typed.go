@@ -110,7 +110,8 @@ func (b *binder) bind(p *plan, to reflect.Type) *target {
 	// A float32 takes a float as it is, and an integer the number that a time is stored as.
 	if p.kind == convertKind && (goKind == reflect.Float32 && p.as.meaning == plain && p.item.kind == floatKind ||
 		goKind >= reflect.Int && goKind <= reflect.Uint64 && p.as.kind <= longKind) {
-		p, t.plan = p.item, p.item
+		p = stored(p)
+		t.plan = p
 	}
 	switch t.action = shortCuts[[2]uint{uint(p.kind), uint(goKind)}]; {
 	case t.action != skip || p.kind == nullKind:
@@ -136,6 +137,19 @@ func (b *binder) bind(p *plan, to reflect.Type) *target {
 		t.action = convert
 	}
 	return t
+}
+
+// stored returns the plan for the number that p's value is in the reader's schema.
+func stored(p *plan) *plan {
+	if !p.recount {
+		return p.item
+	}
+	return &plan{kind: convertKind, path: p.path, item: p, convert: func(_ *decoder, v record.Value) (record.Value, error) {
+		if n, ok := lower(nil, p.as, v); ok {
+			return n, nil
+		}
+		return v, refuse(p.as, v)
+	}}
 }
 
 func (b *binder) bindStruct(t *target, to reflect.Type) *target {
