@@ -1,6 +1,8 @@
 package parquet
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -62,5 +64,14 @@ func TestBothKindsOfLZ4(t *testing.T) {
 		if out, err := expand(meta.Lz4, []byte(data), 3); string(out) != "abc" {
 			t.Errorf("%q: %q, %v", data, out, err)
 		}
+	}
+}
+
+func TestAnEndlessRowIsRefusedBeforeItsNextPage(t *testing.T) {
+	reps := bytes.Repeat([]byte{1}, maxItems+1)
+	reps[0] = 0
+	c := column{pages: pages{leaf: &leaf{rep: 1}, left: 1 << 40}, page: &page{entries: len(reps), reps: reps}}
+	if _, err := c.take(1, new([]segment)); !errors.Is(err, errItems) {
+		t.Error(err)
 	}
 }

@@ -201,7 +201,7 @@ type column struct {
 
 func (c *column) take(rows int, segments *[]segment) (size int, err error) {
 	// With repetition, only the start of the next row shows that one has ended.
-	for ended := false; rows > 0 || c.rep > 0 && !ended; {
+	for ended, items := false, 0; rows > 0 || c.rep > 0 && !ended; {
 		if c.page == nil || c.entry == c.page.entries {
 			if c.page, err = c.next(); err != nil {
 				return 0, err
@@ -222,7 +222,11 @@ func (c *column) take(rows int, segments *[]segment) (size int, err error) {
 				if ended = rows == 0; ended {
 					break
 				}
-				rows--
+				rows, items = rows-1, 0
+			}
+			// The assembler would notice only when all the row's pages are in memory.
+			if items++; items > maxItems {
+				return 0, errItems
 			}
 		}
 		if last := len(*segments) - 1; last >= 0 && (*segments)[last].page == c.page {
