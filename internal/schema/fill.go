@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"encoding"
 	"encoding/json"
 	"errors"
@@ -129,9 +130,18 @@ func filler(t reflect.Type) setter {
 		return expecting(record.KindObject, t, fillStruct(t))
 	default:
 		return func(p unsafe.Pointer, v record.Value) error {
-			return json.Unmarshal(v.AppendJSON(nil), reflect.NewAt(t, p).Interface())
+			d := json.NewDecoder(bytes.NewReader(v.AppendJSON(nil)))
+			if holdsLong(v) {
+				d.UseNumber()
+			}
+			return d.Decode(reflect.NewAt(t, p).Interface())
 		}
 	}
+}
+
+// holdsLong reports whether v has a number that a float64 in an interface would round.
+func holdsLong(v record.Value) bool {
+	return DoubleRounds(Whole(v)) || slices.ContainsFunc(v.List(), holdsLong) || slices.ContainsFunc(v.Record().Values(), holdsLong)
 }
 
 // text returns a copy of a text or blob, or the spelling of another value.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"reflect"
 	"strconv"
+	"strings"
 	"time"
 	"unsafe"
 
@@ -64,6 +65,35 @@ func Integer(v record.Value) (record.Value, bool) {
 		n, err = cast.UBigInt.FromText(text)
 	}
 	return n, err == nil
+}
+
+// Whole returns v, or as a decimal an integer of more than 64 bits that JSON gave
+// as a double.
+func Whole(v record.Value) record.Value {
+	if digits, _ := v.Digits(); v.Kind() == record.KindFloat && len(digits) > 18 && !strings.Contains(digits, ".") {
+		if whole, ok := cast.ExactNumber(digits); ok {
+			return whole
+		}
+	}
+	return v
+}
+
+// DoubleRounds reports whether v is an integer or a decimal that would print as
+// another number once it is a double.
+func DoubleRounds(v record.Value) bool {
+	if kind := v.Kind(); kind != record.KindInt && kind != record.KindUint && kind != record.KindDecimal {
+		return false
+	}
+	const safe = 1e15 // a double keeps 15 digits
+	d := cast.Exact(v)
+	if d.Big == nil && -safe < d.Small && d.Small < safe && d.Scale <= cast.MaxDigits {
+		return false
+	}
+	digits := record.Decimal(d).String()
+	if d.Scale > 0 {
+		digits = strings.TrimSuffix(strings.TrimRight(digits, "0"), ".")
+	}
+	return digits != strconv.FormatFloat(v.Float(), 'f', -1, 64)
 }
 
 func setFloat32(t reflect.Type) setter {

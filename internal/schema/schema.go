@@ -36,6 +36,7 @@ type Type struct {
 	Fields []Field
 
 	negative bool // an integer below 0 was seen
+	long     bool // a number was seen that a double would round
 }
 
 // Field is a named type.
@@ -59,6 +60,7 @@ var isoTime = regexp.MustCompile(`^\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?$`)
 
 // Widen makes t hold v as well. It changes the types that t refers to in place.
 func (t *Type) Widen(v record.Value) {
+	v = Whole(v)
 	kind, spelled := v.Kind(), false
 	switch kind {
 	case record.KindNull:
@@ -80,18 +82,21 @@ func (t *Type) Widen(v record.Value) {
 	if t.Spelled = spelled && (fresh || t.Spelled); !t.Mixed {
 		t.Kind = wider(t.Kind, kind)
 	}
+	if t.long = t.long || DoubleRounds(v); t.long && t.Kind == record.KindFloat {
+		t.Kind = record.KindNull
+	}
 	switch t.Kind {
 	case record.KindNull:
 		*t = Type{Mixed: true, Nullable: t.Nullable}
 	case record.KindInt:
 		t.Bits, t.Unsigned, t.negative = 64, t.Unsigned || v.Kind() == record.KindUint, t.negative || v.Int() < 0
 		if t.Unsigned && t.negative {
-			*t = Type{Kind: record.KindDecimal, Nullable: t.Nullable, Digits: cast.MaxDigits}
+			*t = Type{Kind: record.KindDecimal, Nullable: t.Nullable, Digits: cast.MaxDigits, long: t.long}
 		}
 	case record.KindFloat:
 		*t = Type{Kind: record.KindFloat, Nullable: t.Nullable, Bits: 64}
 	case record.KindDecimal:
-		*t = Type{Kind: record.KindDecimal, Nullable: t.Nullable, Digits: cast.MaxDigits, Scale: min(max(t.Scale, v.Decimal().Scale), cast.MaxDigits)}
+		*t = Type{Kind: record.KindDecimal, Nullable: t.Nullable, Digits: cast.MaxDigits, Scale: min(max(t.Scale, v.Decimal().Scale), cast.MaxDigits), long: t.long}
 	case record.KindList:
 		if t.Item == nil {
 			t.Item = new(Type)

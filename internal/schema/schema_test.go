@@ -61,7 +61,8 @@ func TestInferDoesNotDependOnOrder(t *testing.T) {
 		`"2026-01-01" "2026-01-02"`: "~date", `"2026-01-01" "2026-01-01T10:00:00Z"`: "~timestamp",
 		`"2026-01-01" "soon"`: "text", `"2026-13-01" "2026-01-01"`: "text", `1 "a"`: "json", `[1] {} null`: "json?",
 		`[] [1] [null,1.5]`: "list<double64?>", `{"a":1} {}`: "{a:integer64?}", `{"a":1} null`: "{a:integer64}?",
-		`1 "2026-01-01" true`: "json",
+		`1 "2026-01-01" true`: "json", `9007199254740993 1.5 1`: "json", `9007199254740993 -1 18446744073709551615 1.5`: "json",
+		`1234567890123456800 1.5`: "double64", `1 123456789012345678901234567`: "decimal(38,0)",
 	} {
 		texts := strings.Fields(values)
 		for first := range texts {
@@ -233,5 +234,13 @@ func TestJSONIsThatOfTheGoType(t *testing.T) {
 	row := parse(t, `{"region":"r"}`)
 	if got := string(JSON[base](row)) + string(JSON[record.Record](row)); got != `{"Region":"r"}{"region":"r"}` {
 		t.Error(got)
+	}
+}
+
+func TestAnInterfaceKeepsALongNumber(t *testing.T) {
+	const text = `{"a":9007199254740993,"b":{"c":[9007199254740993]},"d":1.5}`
+	v, err := NewFill[map[string]any]()(parse(t, text))
+	if r, _ := NewView[map[string]any]()(v); err != nil || r.String() != text || v["d"] != 1.5 {
+		t.Error(r, err)
 	}
 }

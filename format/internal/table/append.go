@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/format/internal/scalar"
 	"github.com/weir/weir/internal/cast"
+	"github.com/weir/weir/internal/schema"
 	"github.com/weir/weir/record"
 )
 
@@ -95,12 +96,19 @@ func (w *writer) value(dst []byte, c *column, v record.Value) ([]byte, error) {
 	case kind == record.KindList || kind == record.KindObject:
 		return w.nested(dst, c, v)
 	}
+	v = schema.Whole(v)
 	like := c.traitOf(v)
 	if like == 0 {
 		return dst, c.refuse(v)
 	}
 	if err := w.admit(c, like, v); err != nil {
 		return dst, err
+	}
+	if !c.Long && like.within(integers|decimal) && schema.DoubleRounds(v) {
+		if !w.grows {
+			return dst, errGrows
+		}
+		c.Long = true
 	}
 	if d := v.Decimal(); like == decimal && (d.Scale > c.Scale || !cast.Fits(d, c.Whole+d.Scale)) {
 		if !w.grows {

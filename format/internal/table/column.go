@@ -66,6 +66,8 @@ type column struct {
 	// Whole and Scale are the most digits that a decimal had before and after its point.
 	Whole int `json:"whole,omitempty"`
 	Scale int `json:"scale,omitempty"`
+	// Long says that it had a number which a double would round.
+	Long bool `json:"long,omitempty"`
 	// Settled says that it takes only the family of Seen, and no more fields.
 	Settled bool `json:"settled,omitempty"`
 	// Declared names the type that every value is converted to.
@@ -157,9 +159,9 @@ func (c *column) scalarType() schema.Type {
 		return schema.Type{Kind: record.KindInterval}
 	case seen.within(natural|negative) || seen.within(natural|huge):
 		return schema.Type{Kind: record.KindInt, Bits: 64, Unsigned: seen&huge != 0}
-	case seen.within(numbers) && seen&float != 0:
+	case seen.within(numbers) && seen&float != 0 && !c.Long:
 		return schema.Type{Kind: record.KindFloat, Bits: 64}
-	case seen.within(numbers) && c.wholeDigits()+c.Scale <= cast.MaxDigits:
+	case seen.within(integers|decimal) && c.wholeDigits()+c.Scale <= cast.MaxDigits:
 		return schema.Type{Kind: record.KindDecimal, Digits: cast.MaxDigits, Scale: c.Scale}
 	case seen.within(dates):
 		return schema.Type{Kind: record.KindDate}

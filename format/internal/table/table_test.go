@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/big"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -108,5 +109,40 @@ func TestWorkersWidenColumnsSideBySide(t *testing.T) {
 {"n":null,"open":{"b":[2]}}`
 	if got := formattest.Lines(t, f, file.Bytes()); got != want {
 		t.Error(got)
+	}
+}
+
+func TestWideningRoundsNoExactNumber(t *testing.T) {
+	exact := func(digits int64, scale int) record.Value {
+		return record.Decimal(record.Fixed{Small: digits, Scale: scale})
+	}
+	spelled := func(text string) record.Value { return formattest.Record(t, `{"n":`+text+`}`).Get("n") }
+	for _, c := range []struct {
+		values []record.Value
+		want   string
+	}{
+		{[]record.Value{spelled("9007199254740993"), spelled("1.5")}, `"9007199254740993" "1.5"`},
+		{[]record.Value{spelled("1.5"), spelled("-9007199254740993")}, `"1.5" "-9007199254740993"`},
+		{[]record.Value{spelled("1.5"), record.Uint(math.MaxUint64)}, `"1.5" "18446744073709551615"`},
+		{[]record.Value{spelled("1.5"), exact(1234567890123456789, 2)}, `"1.5" "12345678901234567.89"`},
+		{[]record.Value{spelled("123456789012345678901234567"), spelled("1")}, `123456789012345678901234567 1`},
+		{[]record.Value{spelled("9007199254740993"), spelled("-1")}, `9007199254740993 -1`},
+		{[]record.Value{spelled("1.5"), exact(1234, 2), spelled("1234567890123456800")}, `1.5 12.34 1234567890123456800.0`},
+	} {
+		for _, f := range []format.Container[record.Record]{parquet.Records(parquet.Options{}), avro.Records(avro.Options{})} {
+			e, _ := f.NewEncoder("", nil)
+			var draft []byte
+			add := e.NewAppender()
+			for _, v := range c.values {
+				draft, _ = add(draft, record.Record{}.With("n", v))
+			}
+			var file bytes.Buffer
+			if err := e.(format.Packer).Pack(&file, bytes.NewReader(draft)); err != nil {
+				t.Fatal(err)
+			}
+			if got := strings.NewReplacer(`{"n":`, "", "}", "", "\n", " ").Replace(formattest.Lines(t, f, file.Bytes())); got != c.want {
+				t.Errorf("got %s, want %s", got, c.want)
+			}
+		}
 	}
 }
