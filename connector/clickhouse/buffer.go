@@ -67,7 +67,7 @@ func (b *buffer[T]) Len() int {
 }
 
 func (b *buffer[T]) Seal() (memory int, err error) {
-	if b.cursor.Release(); b.encoder != nil {
+	if b.encoder != nil {
 		b.chunks, err = b.encoder.finish(b.chunks)
 		b.writer.giveEncoder(b.encoder)
 		b.encoder = nil

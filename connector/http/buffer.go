@@ -42,6 +42,7 @@ type buffer[T any] struct {
 
 	data    []byte
 	entries []entry
+	kept    int // by the entries' messages
 }
 
 func newBuffer[T any](ctx context.Context, s *sink[T], to *sender) *buffer[T] {
@@ -90,14 +91,14 @@ func (b *buffer[T]) Add(v T, from connector.Origin) error {
 		e.body, data = len(data), body.AppendJSON(data)
 	}
 	e.end = len(data)
-	b.data, b.entries = data, append(b.entries, e)
+	b.data, b.entries, b.kept = data, append(b.entries, e), b.kept+trail.Weight(e.meta.Message)
 	return nil
 }
 
 func (b *buffer[T]) Len() int { return len(b.data) + len(b.entries)*int(unsafe.Sizeof(entry{})) }
 
 func (b *buffer[T]) Seal() (int, error) {
-	return cap(b.data) + cap(b.entries)*int(unsafe.Sizeof(entry{})), nil
+	return b.kept + cap(b.data) + cap(b.entries)*int(unsafe.Sizeof(entry{})), nil
 }
 
 // Write never fails with a transient error, since the requests try again by themselves.
@@ -116,5 +117,5 @@ func (b *buffer[T]) Reset() {
 		b.data = nil
 	}
 	clear(b.entries)
-	b.data, b.entries = b.data[:0], b.entries[:0]
+	b.data, b.entries, b.kept = b.data[:0], b.entries[:0], 0
 }

@@ -87,6 +87,9 @@ func (c *consumer) run(ctx context.Context, lanes announcer) error {
 	}
 }
 
+// ration is about how much the client holds of a fetch that is not yet polled.
+func (c *consumer) ration() int { return int(min(max(c.env.Memory/8, 8<<10), 128<<20)) }
+
 // start makes the client, which begins to join or to fetch.
 func (c *consumer) start(ctx context.Context) error {
 	if c.env.Share {
@@ -106,8 +109,8 @@ func (c *consumer) start(ctx context.Context) error {
 		return err
 	}
 	alive, hangUp := context.WithCancel(context.Background())
-	fetchSize := int32(min(max(c.env.Memory/64, 16<<10), 16<<20))
-	options = append(append(options, kafka.Consuming()...), kafka.Rationing(8*int64(fetchSize))...)
+	fetchSize := int32(c.ration() / 8)
+	options = append(append(options, kafka.Consuming()...), kafka.Rationing(int64(c.ration()))...)
 	options = append(options, kgo.WithContext(alive), kgo.FetchMaxBytes(fetchSize), kgo.FetchMaxPartitionBytes(fetchSize/4),
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
 	if c.env.Share {
@@ -120,6 +123,7 @@ func (c *consumer) start(ctx context.Context) error {
 		return err
 	}
 	c.client, c.hangUp, c.pauser = client, hangUp, client
+	c.host.Hold(c.ration())
 	if c.member != nil {
 		c.member.begin(alive)
 		return nil
@@ -225,6 +229,7 @@ func (c *consumer) Close() (err error) {
 		err = c.member.leave()
 	}
 	if c.client != nil {
+		c.host.Hold(-c.ration())
 		c.hangUp()
 		c.client.Close()
 	}

@@ -49,6 +49,7 @@ type records[T any] struct {
 	described *connector.Message // of the message in hand, once it is asked for
 	spare     []connector.Message
 	headers   []connector.Header
+	bytes     []byte
 }
 
 func (r *records[T]) Next() (v T, err error) {
@@ -91,16 +92,27 @@ func (r *records[T]) Meta() connector.Meta {
 	if r.described == nil {
 		r.described = &carve(&r.spare, 1)[0]
 		*r.described = connector.Message{
-			Topic: m.Topic, Partition: m.Partition, Timestamp: m.Timestamp.UTC(), Key: m.Key, DecodedKey: r.key.Clone(), Tombstone: m.Value == nil,
+			Topic: m.Topic, Partition: m.Partition, Timestamp: m.Timestamp.UTC(), Key: r.keep(m.Key), DecodedKey: r.key.Clone(), Tombstone: m.Value == nil,
 		}
 		if len(m.Headers) > 0 {
 			r.described.Headers = carve(&r.headers, len(m.Headers))
 			for i, h := range m.Headers {
-				r.described.Headers[i] = connector.Header{Name: h.Key, Value: h.Value}
+				r.described.Headers[i] = connector.Header{Name: record.BorrowText(r.keep([]byte(h.Key))).Text(), Value: r.keep(h.Value)}
 			}
 		}
 	}
 	return connector.Meta{Offset: m.Offset, Message: r.described}
+}
+
+// keep returns a copy, since a slice of a message would keep its whole fetch in memory.
+func (r *records[T]) keep(b []byte) []byte {
+	if b == nil {
+		return nil
+	}
+	if r.bytes == nil || len(r.bytes) < len(b) {
+		r.bytes = make([]byte, max(len(b), 2<<10))
+	}
+	return append(carve(&r.bytes, len(b))[:0], b...)
 }
 
 // carve returns n items that are never handed out again.

@@ -115,7 +115,7 @@ func (b *buffer[T]) Add(v T, from connector.Origin) (err error) {
 func (b *buffer[T]) Len() int { return len(b.rows) }
 
 func (b *buffer[T]) Seal() (int, error) {
-	if b.encoder.cursor.Release(); b.trail == nil {
+	if b.trail == nil {
 		return 0, nil
 	}
 	return cap(b.rows) + b.trail.Size(), nil

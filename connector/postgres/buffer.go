@@ -79,12 +79,8 @@ func (b *buffer[T]) Add(v T, from connector.Origin) error {
 	return nil
 }
 
-func (b *buffer[T]) Len() int { return len(b.rows) }
-
-func (b *buffer[T]) Seal() (int, error) {
-	b.cursor.Release()
-	return cap(b.rows) + b.trail.Size(), nil
-}
+func (b *buffer[T]) Len() int           { return len(b.rows) }
+func (b *buffer[T]) Seal() (int, error) { return cap(b.rows) + b.trail.Size(), nil }
 
 func (b *buffer[T]) Write(context.Context, func(T, connector.Meta, error)) error {
 	b.writer.box.Add(b.rows, &b.trail)

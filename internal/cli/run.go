@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -80,7 +79,7 @@ func (f runFlags) run(path string) error {
 		defer server.Close()
 		out.say("metrics at http://" + server.Addr() + "/metrics")
 	}
-	limitHeap(cmp.Or(p.Memory, weir.DefaultMemory))
+	defer limitHeap(cmp.Or(p.Memory, weir.DefaultMemory))()
 	ctx := untilSignal(out, cmp.Or(p.DrainTimeout, weir.DefaultDrainTimeout)+time.Second)
 	stopWatching := watch(p, out)
 	if f.replay != "" {
@@ -110,15 +109,6 @@ func (f runFlags) summarize(ctx context.Context, out *terminal, p *spec.Built, e
 		out.say(fmt.Sprintf("%v; the bad records are in %s", newSummary(p.Outline.Name, s, err), p.Outline.DeadLetter))
 	default:
 		out.say(newSummary(p.Outline.Name, s, err).String())
-	}
-}
-
-// limitHeap makes the collector keep the process near the budget. Left alone, it
-// lets the heap grow to twice what is in use.
-func limitHeap(budget int64) {
-	const headroom = 64 << 20
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(budget + headroom)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/keep"
+	"github.com/weir/weir/internal/trail"
 )
 
 // DecodeStep is the step that fails when a source's bytes are no record.
@@ -40,7 +41,7 @@ func (b badRecord) Unwrap() error { return b.cause }
 // size is about how much memory b holds.
 func (b badRecord) size() int {
 	l := b.letter
-	return 2*int(unsafe.Sizeof(b)) + 2*len(l.Error) + len(l.Position) + len(l.Meta.Decoding) + len(l.Record) + len(l.Raw) + len(l.RawBase64)
+	return 2*int(unsafe.Sizeof(b)) + 2*len(l.Error) + len(l.Position) + len(l.Meta.Decoding) + trail.Weight(l.Meta.Message) + len(l.Record) + len(l.Raw) + len(l.RawBase64)
 }
 
 func newLetter(step string, meta connector.Meta, err error) connector.DeadLetter {

@@ -35,8 +35,16 @@ func (c *Cursor) Meta(from connector.Origin) *connector.Meta {
 	return &c.meta
 }
 
-// Release belongs in a buffer's Seal, since a message keeps its whole fetch in memory.
-func (c *Cursor) Release() { *c = Cursor{} }
+// Weight returns about how much memory a sink holds if it keeps m.
+func Weight(m *connector.Message) (bytes int) {
+	if m == nil {
+		return 0
+	}
+	for _, h := range m.Headers {
+		bytes += int(unsafe.Sizeof(h)) + len(h.Name) + len(h.Value)
+	}
+	return bytes + int(unsafe.Sizeof(*m)) + 2*len(m.Key) // it may be decoded too
+}
 
 // Trail is the positions of a run of rows. It leaves out their messages. The zero
 // Trail is empty.
