@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/stream"
@@ -12,22 +13,31 @@ import (
 
 // piece is the records of one buffer for one partition.
 type piece struct {
-	folder string // "", or one that ends in a slash
+	folder      string // "", or one that ends in a slash
+	size, count int
+
+	// Seal sets these.
 	text   []byte
 	ends   []int  // of the records in text
 	packed []byte // text as a gzip member or zstd frame, if it is to be compressed and is not small
 }
 
+// entry is a record, in the order of the Adds.
+type entry struct{ piece, size int }
+
+// buffer keeps all its pieces in a few blocks of memory. Blocks of their own would be
+// many and small, and waste far more than the budget could know of.
 type buffer[T any] struct {
 	writer   *writer[T]
 	appendTo func([]byte, T) ([]byte, error)
 	values   []func(T, connector.Origin) (record.Value, error)
 
-	pieces   []piece
-	byFolder map[string]int
-	last     int // the piece of the last record
-	size     int
-	held     int
+	text, packed []byte
+	entries      []entry
+	ends         []int
+	pieces       []piece
+	byFolder     map[string]int
+	names        int // the size of the pieces' folders
 
 	folder, value []byte
 }
@@ -44,12 +54,13 @@ func (b *buffer[T]) Add(v T, from connector.Origin) (err error) {
 	if err := b.locate(v, from); err != nil {
 		return err
 	}
-	p := b.piece()
-	before := len(p.text)
-	if p.text, err = b.appendTo(p.text, v); err != nil {
+	before := len(b.text)
+	if b.text, err = b.appendTo(b.text, v); err != nil {
 		return err
 	}
-	p.ends, b.size = append(p.ends, len(p.text)), b.size+len(p.text)-before
+	e := entry{b.piece(), len(b.text) - before}
+	p := &b.pieces[e.piece]
+	b.entries, p.size, p.count = append(b.entries, e), p.size+e.size, p.count+1
 	return nil
 }
 
@@ -75,36 +86,60 @@ func (b *buffer[T]) locate(v T, from connector.Origin) error {
 	return nil
 }
 
-// piece returns the one for b.folder.
-func (b *buffer[T]) piece() *piece {
-	if len(b.pieces) > 0 && b.pieces[b.last].folder == string(b.folder) {
-		return &b.pieces[b.last]
+// piece returns the index of the one for b.folder.
+func (b *buffer[T]) piece() int {
+	if n := len(b.entries); n > 0 && b.pieces[b.entries[n-1].piece].folder == string(b.folder) {
+		return b.entries[n-1].piece
 	}
-	var known bool
-	if b.last, known = b.byFolder[string(b.folder)]; !known {
-		b.last = len(b.pieces)
-		b.pieces = slices.Grow(b.pieces, 1)[:b.last+1]
-		p := &b.pieces[b.last]
-		*p = piece{string(b.folder), p.text[:0], p.ends[:0], p.packed[:0]}
-		b.byFolder[p.folder], b.size = b.last, b.size+len(p.folder)
+	i, known := b.byFolder[string(b.folder)]
+	if !known {
+		i, b.pieces = len(b.pieces), append(b.pieces, piece{folder: string(b.folder)})
+		b.byFolder[b.pieces[i].folder], b.names = i, b.names+len(b.folder)
 	}
-	return &b.pieces[b.last]
+	return i
 }
 
-func (b *buffer[T]) Len() int { return b.size }
+func (b *buffer[T]) Len() int { return len(b.text) + b.names }
 
 func (b *buffer[T]) Seal() (_ int, err error) {
-	const pieceSize, endSize = 128, 8
-	b.held = 0
+	b.sort()
 	compression := b.writer.compression()
-	for i := range cap(b.pieces) {
-		p := &b.pieces[:i+1][i]
-		if i < len(b.pieces) && len(p.text) >= smallPiece && compression != stream.None && err == nil {
-			p.packed, err = stream.Compress(p.packed[:0], p.text, compression)
+	for i := range b.pieces {
+		if p, start := &b.pieces[i], len(b.packed); len(p.text) >= smallPiece && compression != stream.None && err == nil {
+			b.packed, err = stream.Compress(b.packed, p.text, compression)
+			p.packed = b.packed[start:]
 		}
-		b.held += pieceSize + len(p.folder) + cap(p.text) + endSize*cap(p.ends) + cap(p.packed)
 	}
-	return b.held, err
+	return b.held(), err
+}
+
+var unsorted = sync.Pool{New: func() any { return new([]byte) }}
+
+// sort brings each piece's records together, and gives it its part of text and ends.
+func (b *buffer[T]) sort() {
+	b.ends = slices.Grow(b.ends[:0], len(b.entries))
+	text, ends := b.text, b.ends[:len(b.entries)]
+	for i := range b.pieces {
+		p := &b.pieces[i]
+		p.text, text, p.ends, ends = text[:0], text[p.size:], ends[:0], ends[p.count:]
+	}
+	from := b.text
+	if len(b.pieces) > 1 {
+		spare := unsorted.Get().(*[]byte)
+		defer unsorted.Put(spare)
+		*spare = append((*spare)[:0], from...)
+		from = *spare
+	}
+	for _, e := range b.entries {
+		p := &b.pieces[e.piece]
+		p.text, from = append(p.text, from[:e.size]...), from[e.size:]
+		p.ends = append(p.ends, len(p.text))
+	}
+}
+
+func (b *buffer[T]) held() int {
+	const pieceSize, entrySize, endSize = 192, 16, 8 // a piece is in byFolder too
+	return cap(b.text) + cap(b.packed) + b.names + pieceSize*cap(b.pieces) + entrySize*cap(b.entries) + endSize*cap(b.ends)
 }
 
 func (b *buffer[T]) Write(context.Context, func(T, connector.Meta, error)) error {
@@ -112,10 +147,11 @@ func (b *buffer[T]) Write(context.Context, func(T, connector.Meta, error)) error
 }
 
 func (b *buffer[T]) Reset() {
-	// Neither one huge record nor many partitions must make a buffer huge for good.
-	if b.held > min(4<<20, 4*b.size+64<<10) {
-		b.pieces = nil
-	}
+	clear(b.pieces)
 	clear(b.byFolder)
-	b.pieces, b.size = b.pieces[:0], 0
+	// Neither one huge record nor many partitions must make a buffer huge for good.
+	if b.held() > min(4<<20, 8*b.Len()+64<<10) {
+		b.text, b.packed, b.entries, b.ends, b.pieces, b.byFolder = nil, nil, nil, nil, nil, map[string]int{}
+	}
+	b.text, b.packed, b.entries, b.pieces, b.names = b.text[:0], b.packed[:0], b.entries[:0], b.pieces[:0], 0
 }

@@ -45,9 +45,6 @@ func (w *writer[T]) charge() {
 }
 
 func (w *writer[T]) write(p *piece) (err error) {
-	if len(p.ends) == 0 {
-		return nil
-	}
 	d, begun := w.open[p.folder], false
 	if d == nil {
 		if d, err = w.begin(p.folder); err != nil {
@@ -78,7 +75,7 @@ func (w *writer[T]) writeThrough(d *draft, p *piece, blank bool) (err error) {
 	data, ends := p.text, p.ends
 	if compression := w.compression(); compression != stream.None {
 		if len(p.packed) == 0 {
-			if p.packed, err = stream.Compress(p.packed, p.text, compression); err != nil {
+			if p.packed, err = stream.Compress(nil, p.text, compression); err != nil {
 				return err
 			}
 		}
