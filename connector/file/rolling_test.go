@@ -392,3 +392,40 @@ func disturbed(t *testing.T, p *weir.Pipeline, files *crashfs.FS, random *rand.R
 	cut()
 	return left, ended
 }
+
+func TestFreshReplacesFilesOfAFormerFormat(t *testing.T) {
+	s := newSeries(t, t.TempDir(), "o.txt.gz", Roll{Size: 100})
+	s.run("a")
+	next := s.changed("p.txt", Roll{Size: 100})
+	next.in.Send("0", "a")
+	next.run("another series")
+	other := newSeries(t, s.dir, "o.txt", Roll{Size: 100})
+	other.run("theirs")
+	// What a consumer has made of a file is not the pipeline's.
+	found, _ := filepath.Glob(filepath.Join(s.dir, "*.gz"))
+	must(t, os.WriteFile(strings.TrimSuffix(found[0], ".txt.gz")+".csv", []byte("copy"), 0o666))
+	again := s.changed("o.box", Roll{Size: 100})
+	again.Fresh = true
+	again.run("b")
+	if got := slices.Sorted(slices.Values(listing(t, vfs.Default, s.dir))); !slices.Equal(got, []string{"o#1.box <b,>", "o#1.csv copy", "o#1.txt theirs,", "p#2.txt another series,"}) {
+		t.Fatalf("got %q", got)
+	}
+}
+
+func TestFreshSparesAFileThatTookTheNameOfAnUnpublishedOne(t *testing.T) {
+	s, files := newSeries(t, "/out", "o.box", Roll{}), crashfs.New()
+	s.State = weir.StateDir("/state")
+	s.in.Send("0", "a")
+	wantError(t, s.Run(disk.With(t.Context(), files.Before(func(op errorfs.Op) error {
+		if strings.HasSuffix(op.Path, ".packing") {
+			return syscall.ENOSPC
+		}
+		return nil
+	}))), "no space")
+	theirs, err := files.Create("/out/o.box", vfs.WriteCategoryUnspecified)
+	must(t, err)
+	_, err = theirs.Write([]byte("theirs"))
+	must(t, errors.Join(err, theirs.Close()))
+	s.Fresh = true
+	wantError(t, s.Run(disk.With(t.Context(), files)), "the file exists")
+}

@@ -131,8 +131,11 @@ func (w *writer[T]) discard(ctx context.Context) error {
 			return w.explain("clear its drafts", err)
 		}
 	}
+	stem, _ := split(w.Name)
 	return w.store.Remove(ctx, func(name string) bool {
-		return replaced && name == w.Name || slices.Contains(s.Former, ownerOf(w.Name, path.Base(name)))
+		return replaced && name == w.Name || slices.ContainsFunc(s.Extensions, func(extensions string) bool {
+			return slices.Contains(s.Former, ownerOf(stem+extensions, path.Base(name)))
+		})
 	})
 }
 

@@ -19,6 +19,9 @@ type state struct {
 	Encoder     string `json:"encoder,omitempty"`
 	// Owner is in the name of each file.
 	Owner string `json:"owner"`
+	// Extensions are all that the sink's files have had, so that starting over in
+	// another format replaces them too.
+	Extensions []string `json:"extensions"`
 	// Drafts and Files count those begun and those named. Time is in the last name.
 	Drafts int64 `json:"drafts"`
 	Files  int64 `json:"files"`

@@ -97,6 +97,12 @@ func (w *writer[T]) restore(ctx context.Context) error {
 	default:
 		s.Owner, s.Drafts, s.Files, s.Time = saved.Owner, saved.Drafts, saved.Files, saved.Time
 	}
+	if saved != nil {
+		s.Extensions = saved.Extensions
+	}
+	if _, extensions := split(w.Name); !slices.Contains(s.Extensions, extensions) {
+		s.Extensions = append(s.Extensions, extensions)
+	}
 	w.encoder, err = w.newEncoder(s.Encoder)
 	if err != nil && len(s.drafts()) == 0 {
 		// No file is under way, so the next may have other columns than the last.
@@ -128,9 +134,8 @@ func (w *writer[T]) claim(ctx context.Context, saved *state) error {
 	if found == nil {
 		return err
 	}
-	// A run that was killed as it published the file has not saved the stamp.
 	own := found.is(saved.Discard) || saved.Single != nil && found.is(saved.Single.Stamp) ||
-		slices.ContainsFunc(saved.Rolled, func(d *draft) bool { return d.Single })
+		slices.ContainsFunc(saved.Rolled, func(d *draft) bool { return w.tookName(ctx, saved.Owner, d) })
 	switch {
 	case own, w.single() && (found.Size == 0 || w.env.Overwrite):
 		w.state.Discard = found
@@ -138,6 +143,22 @@ func (w *writer[T]) claim(ctx context.Context, saved *state) error {
 		return fmt.Errorf("%s: the file exists, and this pipeline has no record of writing it; choose another path, or replace it with --overwrite", w.Description)
 	}
 	return nil
+}
+
+// tookName reports whether d was published under the output's own name, by a run that
+// ended before it could save the stamp.
+func (w *writer[T]) tookName(ctx context.Context, owner string, d *draft) bool {
+	if !d.Single {
+		return false
+	}
+	drafts := folder{files: disk.From(ctx), path: w.place.of(owner)}
+	for _, suffix := range []string{growing, packed} {
+		if size, err := drafts.size(d, suffix); err != nil || size >= 0 {
+			return false
+		}
+	}
+	numbered, err := w.store.Stamp(ctx, d.Name)
+	return numbered == nil && err == nil
 }
 
 func (w *writer[T]) NewBuffer() connector.Buffer[T] { return newBuffer(w) }
