@@ -73,9 +73,10 @@ func (l *lister) find(ctx context.Context) (found []version, err error) {
 	// One object takes no permission to list. Some stores answer for a folder as for an
 	// empty object, and Amazon denies a missing one to those who may not list.
 	var exact *minio.ObjectInfo
+	var denied error
 	if l.key != l.prefix() && !strings.Contains(l.key, "*") {
-		if exact, err = l.stat(ctx, l.key); err != nil && code(err) != minio.AccessDenied {
-			return nil, err
+		if exact, denied = l.stat(ctx, l.key); denied != nil && code(denied) != minio.AccessDenied {
+			return nil, denied
 		} else if exact != nil && exact.Size > 0 {
 			return []version{versionOf(*exact)}, nil
 		}
@@ -96,8 +97,13 @@ func (l *lister) find(ctx context.Context) (found []version, err error) {
 	if l.wildcards() < 0 {
 		found = stream.WithKnownFormat(&l.unknown, found, func(v version) string { return l.url(v.key) })
 	}
-	if len(found) == 0 && exact != nil && path.Ext(l.key) != "" {
+	switch {
+	case len(found) > 0 || path.Ext(l.key) == "":
+	case exact != nil:
 		found = []version{versionOf(*exact)}
+	case denied != nil && l.wildcards() < 0:
+		// An object that counted as gone would lose its position, and be read again.
+		return nil, fmt.Errorf("%w; if url is a prefix, end it with /", denied)
 	}
 	return found, nil
 }

@@ -35,6 +35,7 @@ import (
 
 var sourceTests = []test{
 	{"URLsAndPages", urlsAndPages},
+	{"DeniedObjectIsNotAMissingOne", deniedObjectIsNotAMissingOne},
 	{"NextRunReadsWhatChanged", nextRunReadsWhatChanged},
 	{"Follow", follow},
 	{"ConnectionsCutInMidBody", connectionsCutInMidBody},
@@ -97,6 +98,25 @@ func urlsAndPages(t *testing.T, b *bucket) {
 	for key, want := range map[string]string{"i": "none under i/", "in/*.csv": "no object matches", "in/[a": "not closed"} {
 		wantIn(t, fmt.Sprint(b.reading(key, s3.SourceConfig{}).Run(t.Context())), want)
 	}
+}
+
+func deniedObjectIsNotAMissingOne(t *testing.T, b *bucket) {
+	b.put("a.txt", "a\n")
+	b.put("in.v2/b.txt", "b\n")
+	r := b.reading("a.txt", s3.SourceConfig{Follow: true})
+	r.UntilEnd = true
+	r.want("a")
+	b.inject(func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+		if r.Method == http.MethodHead {
+			w.WriteHeader(http.StatusForbidden)
+		} else {
+			pass.ServeHTTP(w, r)
+		}
+	})
+	wantIn(t, fmt.Sprint(r.Run(t.Context())), "check the credentials")
+	b.reading("in.v2", s3.SourceConfig{}).want("b")
+	b.inject(nil)
+	r.want("")
 }
 
 func nextRunReadsWhatChanged(t *testing.T, b *bucket) {
