@@ -84,6 +84,10 @@ func New(o Options, host connector.Host) *Client {
 		c.header.Set(name, value)
 		words = append(words, strings.Fields(value)...)
 	}
+	// A server may quote only the secret part of a word, as in id=SECRET; or bot1:SECRET.
+	for _, word := range words {
+		words = append(words, strings.FieldsFunc(word, func(c rune) bool { return strings.ContainsRune(`=:;,"'`, c) })...)
+	}
 	// Shorter words would hide the message, and make no secret.
 	words = slices.DeleteFunc(words, func(word string) bool { return len(word) < 6 })
 	slices.SortFunc(words, func(a, b string) int { return len(b) - len(a) })

@@ -285,3 +285,15 @@ func TestStructsKeepTheirKeysOrderSideBySide(t *testing.T) {
 		t.Fatalf("got %d requests", len(taken))
 	}
 }
+
+func TestAnswersAreQuotedWithoutPartsOfSecrets(t *testing.T) {
+	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "unknown key "+secret, http.StatusBadRequest)
+	}))
+	defer s.Close()
+	for _, more := range []string{"/bot1:" + secret, "\n    headers: {Cookie: 'id=" + secret + "; a=b'}", "\n    headers: {Authorization: 'Token token=\"" + secret + "\"'}"} {
+		dir := project(t, 1, "url: "+s.URL+more+letters)
+		rig.Run(t, dir, 0, "run", "p.yaml")
+		wantIn(t, read(t, dir, "bad.json"), "unknown key ***")
+	}
+}
