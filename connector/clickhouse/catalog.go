@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// rereadPause is the least time between two looks for a column that was missing.
+	// rereadPause is the least time between two looks at the table.
 	rereadPause = time.Second
 	// mostWarned is how many fields without a column are named.
 	mostWarned = 100
@@ -161,17 +161,17 @@ func (c *catalog) refresh(ctx context.Context) error {
 func (c *catalog) refreshIfDue(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Since(c.readAt) >= rereadPause {
+	if c.current.Load() != nil && time.Since(c.readAt) >= rereadPause {
 		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 		defer cancel()
 		_ = c.refresh(ctx)
 	}
 }
 
-// tableFor returns the table to plan some fields by, and whether one has no column.
+// tableFor returns the table to plan some fields by.
 // A field that is new makes it read the table at once, so that a column which was
 // added before it misses no value.
-func (c *catalog) tableFor(ctx context.Context, names []string, members []schema.Member) (t *table, homeless bool, err error) {
+func (c *catalog) tableFor(ctx context.Context, names []string, members []schema.Member) (t *table, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	unplaced := func() (fields []string) {
@@ -193,7 +193,7 @@ func (c *catalog) tableFor(ctx context.Context, names []string, members []schema
 	fields := unplaced()
 	if slices.ContainsFunc(fields, isNew) {
 		if err := c.retry(ctx, func() error { return c.refresh(ctx) }); err != nil {
-			return nil, false, err
+			return nil, err
 		}
 		fields = unplaced()
 	}
@@ -213,7 +213,7 @@ func (c *catalog) tableFor(ctx context.Context, names []string, members []schema
 		t = &table{t.columns, t.ordered, used}
 		c.current.Store(t)
 	}
-	return t, len(fields) > 0, nil
+	return t, nil
 }
 
 func (c *catalog) warnOf(t *table, field string) {

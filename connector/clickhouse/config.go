@@ -22,7 +22,7 @@ type Config struct {
 	// User and Password take the place of those in a URL.
 	User     string `yaml:"user" doc:"The user; by default the one in the URL."`
 	Password string `yaml:"password" doc:"The user's password."`
-	// CAFile is a PEM file of authorities to trust besides the system's.
+	// CAFile is a PEM file of authorities to trust in place of the system's.
 	CAFile string `yaml:"ca_file" doc:"A PEM file of certificate authorities to trust."`
 	// Settings are ClickHouse settings for every query.
 	Settings map[string]string `yaml:"settings" doc:"ClickHouse settings for every query."`

@@ -55,16 +55,6 @@ func newEncoder[T any](ctx context.Context, s *sink[T], c *catalog) *encoder[T] 
 	return e
 }
 
-// begin starts on a buffer. That is when columns are looked for that were missing.
-func (e *encoder[T]) begin() {
-	for _, p := range e.plans {
-		if p.homeless {
-			e.catalog.refreshIfDue(e.ctx)
-			return
-		}
-	}
-}
-
 // add encodes a record. An error leaves the rows as they were.
 func (e *encoder[T]) add(v T, shard int, meta *connector.Meta) error {
 	e.held = v
@@ -116,7 +106,9 @@ func (e *encoder[T]) addRow(r record.Record, shard int, meta *connector.Meta) (e
 		for i := range b.columns {
 			b.columns[i].truncate(b.rows)
 		}
-		b.size = size
+		if b.size = size; b.rows == 0 {
+			b.reset() // or bad rows alone would fill its dictionaries
+		}
 		return err
 	}
 	b.trail.Add(meta)
@@ -167,7 +159,7 @@ func (e *encoder[T]) replan(shape *record.Shape) (err error) {
 	for _, m := range e.members {
 		names = append(names, m.Name)
 	}
-	t, homeless, err := e.catalog.tableFor(e.ctx, names, e.members)
+	t, err := e.catalog.tableFor(e.ctx, names, e.members)
 	if err != nil {
 		return connector.Fatal(err)
 	}
@@ -178,7 +170,7 @@ func (e *encoder[T]) replan(shape *record.Shape) (err error) {
 		e.table, e.plans, e.blocks, e.routes = t, map[*record.Shape]*plan{}, map[string][]*block{}, 0
 	}
 	if e.plan, err = newPlan(t, names, e.members); err == nil {
-		e.plan.homeless, e.plans[shape] = homeless, e.plan
+		e.plans[shape] = e.plan
 	}
 	return err
 }

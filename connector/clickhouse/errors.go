@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	noSuchColumn = 16
-	tooManyParts = 252
+	noSuchColumn     = 16
+	tooManyParts     = 252
+	brokenConstraint = 469
 )
 
 // transientCodes are those of the server's errors that may pass.
@@ -43,7 +44,7 @@ var dataCodes = map[int]string{
 	41: "CANNOT_PARSE_DATETIME", 69: "ARGUMENT_OUT_OF_BOUND", 70: "CANNOT_CONVERT_TYPE", 72: "CANNOT_PARSE_NUMBER",
 	117: "INCORRECT_DATA", 131: "TOO_LARGE_STRING_SIZE", 153: "ILLEGAL_DIVISION", 190: "SIZES_OF_ARRAYS_DONT_MATCH",
 	321: "VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE", 349: "CANNOT_INSERT_NULL_IN_ORDINARY_COLUMN", 376: "CANNOT_PARSE_UUID",
-	395: "FUNCTION_THROW_IF_VALUE_IS_NON_ZERO", 407: "DECIMAL_OVERFLOW", 467: "CANNOT_PARSE_BOOL", 469: "VIOLATED_CONSTRAINT",
+	395: "FUNCTION_THROW_IF_VALUE_IS_NON_ZERO", 407: "DECIMAL_OVERFLOW", 467: "CANNOT_PARSE_BOOL", brokenConstraint: "VIOLATED_CONSTRAINT",
 	675: "CANNOT_PARSE_IPV4", 676: "CANNOT_PARSE_IPV6", 691: "UNKNOWN_ELEMENT_OF_ENUM",
 }
 
@@ -52,6 +53,7 @@ type serverError struct {
 	host, text string
 	code       int
 	inView     bool
+	tooLarge   bool // for a proxy in front of it
 }
 
 func (e *serverError) Error() string { return e.host + ": " + e.text }
@@ -65,10 +67,13 @@ func (e *serverError) tooManyPartitions() bool {
 // rows might be. When a view fails, the table itself may have got them.
 func refusal(err error) bool {
 	e, ok := errors.AsType[*serverError](err)
-	return ok && (dataCodes[e.code] != "" || e.tooManyPartitions()) && !e.inView
+	return ok && (dataCodes[e.code] != "" || e.tooManyPartitions() || e.tooLarge) && !e.inView
 }
 
-var exception = regexp.MustCompile(`(?ms)^(?:\{"exception": ")?(Code: (\d+)[.,] .*)`)
+var (
+	exception  = regexp.MustCompile(`(?ms)^(?:\{"exception": ")?(Code: (\d+)[.,] .*)`)
+	quotedText = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*'`)
+)
 
 // answerError returns what a response says went wrong, or nil.
 func answerError(host string, response *http.Response, body []byte) error {
@@ -79,7 +84,11 @@ func answerError(host string, response *http.Response, body []byte) error {
 		body = found[1]
 	}
 	if code != 0 {
-		e := &serverError{host, summarize(body), code, bytes.Contains(body, []byte("while pushing to view"))}
+		own := body
+		if code == brokenConstraint { // its message shows the row
+			own = quotedText.ReplaceAll(body, nil)
+		}
+		e := &serverError{host: host, text: summarize(body), code: code, inView: bytes.Contains(own, []byte("while pushing to view"))}
 		if transientCodes[code] != "" && !e.tooManyPartitions() {
 			return connector.Transient(e)
 		}
@@ -87,6 +96,9 @@ func answerError(host string, response *http.Response, body []byte) error {
 	}
 	if status == http.StatusOK {
 		return nil
+	}
+	if status == http.StatusRequestEntityTooLarge {
+		return &serverError{host: host, text: response.Status, tooLarge: true}
 	}
 	err := fmt.Errorf("%s: %s: %s", host, response.Status, summarize(body))
 	if status >= http.StatusInternalServerError || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests {

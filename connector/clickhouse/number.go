@@ -147,8 +147,8 @@ func (c *column) addTime(v record.Value) bool {
 		if parsed, ok := to.Try(v); ok {
 			return c.addTime(parsed)
 		}
-		// Eight digits would be a date to their writer, and a time in 1970 here.
-		if len(v.Text()) < len("100000000") {
+		// These would be YYYYMMDD, perhaps with a clock, to their writer, and another time here.
+		if n := len(v.Text()); n <= 8 || (n == 12 || n == 14) && strings.HasPrefix(v.Text(), "20") && !strings.Contains(v.Text(), ".") {
 			return false
 		}
 	default:
@@ -176,8 +176,8 @@ func divide(n, by int64) (quotient, rest int64) {
 
 func (c *column) addUnix(n int64) bool {
 	digits := cast.UnitDigits(n)
-	if c.kind == dateKind && n >= firstDay && n <= lastDay {
-		return c.addInt(n)
+	if c.kind == dateKind && n >= firstDay && n < cast.CompactDates {
+		return n <= lastDay && c.addInt(n)
 	}
 	seconds, rest := divide(n, powers[digits])
 	return c.addInstant(seconds, rest*powers[9-digits])

@@ -19,8 +19,6 @@ type plan struct {
 	optional []int
 	// viewed says that a struct must be shown as a record.
 	viewed bool
-	// homeless says that a field has no column.
-	homeless bool
 	// routes are found by a byte for each optional step, which is 1 for a null.
 	routes map[string]*route
 	usual  *route // if no step is optional

@@ -14,6 +14,7 @@ const savedVersion = 1
 
 type savedHead struct {
 	Journal string       `json:"journal"`
+	Shards  int          `json:"shards"`
 	Batches []savedBatch `json:"batches,omitempty"`
 }
 
@@ -36,7 +37,7 @@ type savedChunk struct {
 var errDamaged = errors.New("the saved state is damaged; start over with --fresh")
 
 func save(journal string, batches []*batch, shards []*shard) ([]byte, error) {
-	head, parts := savedHead{Journal: journal}, [][]byte{nil}
+	head, parts := savedHead{Journal: journal, Shards: len(shards)}, [][]byte{nil}
 	for _, b := range batches {
 		saved := savedBatch{Token: b.token, Shard: b.shard, Hosts: shards[b.shard].hosts(), Columns: []byte(b.columns)}
 		for _, c := range b.chunks {
@@ -72,7 +73,7 @@ func restore(state []byte, shards []*shard) (batches []*batch, err error) {
 	head, rest, err := readHead(state)
 	for _, saved := range head.Batches {
 		b := &batch{token: saved.Token, columns: string(saved.Columns)}
-		if b.shard, err = saved.find(shards); err != nil {
+		if b.shard, err = saved.find(shards, head.Shards); err != nil {
 			return nil, err
 		}
 		for _, s := range saved.Chunks {
@@ -92,8 +93,8 @@ func restore(state []byte, shards []*shard) (batches []*batch, err error) {
 }
 
 // find returns the shard that may have got the batch already. If none has any of its
-// hosts, they are taken to have moved.
-func (b savedBatch) find(shards []*shard) (int, error) {
+// hosts, and there are as many as before, they are taken to have moved.
+func (b savedBatch) find(shards []*shard, before int) (int, error) {
 	same := func(s *shard) bool {
 		return slices.ContainsFunc(s.hosts(), func(host string) bool { return slices.Contains(b.Hosts, host) })
 	}
@@ -101,7 +102,7 @@ func (b savedBatch) find(shards []*shard) (int, error) {
 	if i := slices.IndexFunc(shards, same); i >= 0 && (!listed || !same(shards[b.Shard])) {
 		return i, nil
 	}
-	if !listed {
+	if !listed || len(shards) != before && !same(shards[b.Shard]) {
 		return 0, fmt.Errorf("the last checkpoint holds rows for the shard at %v; list it again for one run", b.Hosts)
 	}
 	return b.Shard, nil

@@ -41,8 +41,10 @@ func TestSavedBatchesComeBackToTheirShard(t *testing.T) {
 			t.Errorf("got %+v with %s from %s: %v", got[0], row, meta.Position(), err)
 		}
 	}
-	if _, err := restore(state, shardsAt(t, "a")); err == nil {
-		t.Error("the rows of a shard that is gone pass")
+	for _, shards := range [][]*shard{shardsAt(t, "a"), shardsAt(t, "a", "c", "d")} {
+		if _, err := restore(state, shards); err == nil {
+			t.Error("the rows of a shard that is gone pass")
+		}
 	}
 	for size := 1; size < len(state); size++ {
 		if _, err := restore(state[:size], shardsAt(t, "a", "b")); err == nil {

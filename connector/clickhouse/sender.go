@@ -24,6 +24,8 @@ var insertSettings = map[string]string{
 	tokenSetting: "", rowsSetting: "", "min_insert_block_size_bytes": "0", "use_strict_insert_block_limits": "0",
 	"async_insert": "0", "insert_distributed_sync": "1", "insert_deduplicate": "1", "deduplicate_insert": "enable",
 	"deduplicate_blocks_in_dependent_materialized_views": "1",
+	// Otherwise it stores one partition's rows before it has looked at the next one's.
+	"max_insert_delayed_streams_for_parallel_write": "1000000",
 }
 
 // ownParams are the other parts of a URL that users cannot set.

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +19,7 @@ import (
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/trust"
 )
 
 const (
@@ -57,19 +55,9 @@ func newShards(config Config) ([]*shard, error) {
 		TLSHandshakeTimeout: 10 * time.Second, MaxIdleConnsPerHost: max(config.InFlight, 4) + 1, DisableCompression: true,
 		IdleConnTimeout: 2500 * time.Millisecond, // some servers hang up after 3 s
 	}
-	if config.CAFile != "" {
-		text, err := os.ReadFile(config.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("ca_file: %w", err)
-		}
-		pool, err := x509.SystemCertPool()
-		if err != nil {
-			pool = x509.NewCertPool()
-		}
-		if !pool.AppendCertsFromPEM(text) {
-			return nil, fmt.Errorf("ca_file: %s holds no certificate in PEM form", config.CAFile)
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: pool}
+	var err error
+	if transport.TLSClientConfig, err = trust.Config(config.CAFile); err != nil {
+		return nil, fmt.Errorf("ca_file: %w", err)
 	}
 	client := &http.Client{Transport: transport, Timeout: config.Timeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}

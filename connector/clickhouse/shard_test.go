@@ -27,7 +27,7 @@ func TestErrorsAreSorted(t *testing.T) {
 		{500, "395", "Code: 395. DB::Exception: " + strings.Repeat("x", 999) + " while pushing to view v " + strings.Repeat("x", 999), "fatal"},
 		{500, "319", "", "transient"},
 		{403, "516", "Code: 516. DB::Exception: Authentication failed", "fatal"},
-		{401, "", "no", "fatal"}, {302, "", "", "fatal"}, {413, "", "", "fatal"},
+		{401, "", "no", "fatal"}, {302, "", "", "fatal"}, {413, "", "", "refusal"},
 		{429, "", "", "transient"}, {502, "", "<html>", "transient"},
 	} {
 		response := &http.Response{StatusCode: c.status, Header: http.Header{"X-Clickhouse-Exception-Code": {c.header}}}

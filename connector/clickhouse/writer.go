@@ -86,7 +86,7 @@ func (w *writer[T]) takeEncoder() (e *encoder[T], shard int) {
 	if e == nil {
 		e = newEncoder(w.ctx, w.sink, w.catalog)
 	}
-	e.begin()
+	w.catalog.refreshIfDue(w.ctx)
 	return e, shard
 }
 

@@ -146,7 +146,9 @@ func appendDate(dst []byte, v record.Value) ([]byte, bool) {
 	if v.Kind() == record.KindText {
 		v, ok = cast.Date.Try(v)
 	}
-	if v.Kind() != record.KindInt || days != int64(int32(days)) || !cast.InRange(days*day) {
+	if v.Kind() == record.KindInt && max(days, -days) < cast.CompactDates {
+		ok = cast.InRange(days * day)
+	} else {
 		t, isTime := cast.Instant(v)
 		days, ok = t.Truncate(day*time.Second).Unix()/day, ok && isTime
 	}

@@ -7,6 +7,10 @@ import (
 	"github.com/weir/weir/record"
 )
 
+// CompactDates is above every date that is written as YYYYMMDD. A number below it is
+// not taken for the Unix time of a date.
+const CompactDates = 100_000_000
+
 // UnitDigits tells from its size whether a Unix time counts seconds (0), milliseconds
 // (3), microseconds (6) or nanoseconds (9). The seconds end in the year 5138.
 func UnitDigits(n int64) int {

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
@@ -19,6 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/weir/weir/internal/trust"
 )
 
 // Connection says where a cluster is and how to get in.
@@ -71,24 +72,15 @@ func (c Connection) Options() ([]kgo.Opt, error) {
 }
 
 func (c Connection) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if c.CertFile != "" {
-		own, err := tls.LoadX509KeyPair(c.CertFile, cmp.Or(c.KeyFile, c.CertFile))
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", c.CertFile, err)
-		}
-		config.Certificates = []tls.Certificate{own}
+	config, err := trust.Config(c.CAFile)
+	if err != nil || c.CertFile == "" {
+		return config, err
 	}
-	if c.CAFile == "" {
-		return config, nil
-	}
-	certificates, err := os.ReadFile(c.CAFile)
+	own, err := tls.LoadX509KeyPair(c.CertFile, cmp.Or(c.KeyFile, c.CertFile))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", c.CertFile, err)
 	}
-	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(certificates) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", c.CAFile)
-	}
+	config.Certificates = []tls.Certificate{own}
 	return config, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"math/big"
 	"time"
 
+	"github.com/weir/weir/internal/pile"
 	"github.com/weir/weir/record"
 )
 
@@ -198,7 +199,7 @@ func (r *Reader) value() record.Value {
 		}
 	case object:
 		if shape := r.shape(); !r.damaged {
-			fields := &carve(&r.records, 1)[0]
+			fields := &pile.Take(&r.records, 1)[0]
 			*fields = record.New(shape, r.all(len(shape.Names())))
 			return record.Object(fields)
 		}
@@ -208,20 +209,11 @@ func (r *Reader) value() record.Value {
 }
 
 func (r *Reader) all(n int) []record.Value {
-	values := carve(&r.values, n)
+	values := pile.Take(&r.values, n)
 	for i := range values {
 		values[i] = r.value()
 	}
 	return values
-}
-
-// carve returns n items of a slab, which stay in place when it grows.
-func carve[E any](slab *[]E, n int) []E {
-	if len(*slab)+n > cap(*slab) {
-		*slab = make([]E, 0, 2*cap(*slab)+n)
-	}
-	*slab = (*slab)[:len(*slab)+n]
-	return (*slab)[len(*slab)-n:]
 }
 
 func (r *Reader) shape() *record.Shape {

@@ -5,13 +5,11 @@ package registry
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -20,6 +18,7 @@ import (
 	"github.com/weir/weir/format"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/rehearsal"
+	"github.com/weir/weir/internal/trust"
 )
 
 const (
@@ -51,15 +50,9 @@ func New(config format.Registry) (*Client, error) {
 		addresses = append(addresses, u.String())
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: timeout}
-	if config.CAFile != "" {
-		certificates, err := os.ReadFile(config.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("the registry's ca_file: %w", err)
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(certificates) {
-			return nil, fmt.Errorf("the registry's ca_file, %s, holds no PEM certificate", config.CAFile)
-		}
+	trusted, err := trust.Config(config.CAFile)
+	if transport.TLSClientConfig = trusted; err != nil {
+		return nil, fmt.Errorf("the registry's ca_file: %w", err)
 	}
 	options := []sr.ClientOpt{sr.URLs(addresses...), sr.UserAgent("weir"), sr.HTTPClient(&http.Client{Transport: bounded{transport}, Timeout: timeout})}
 	switch {

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/weir/weir/internal/pile"
 	"github.com/weir/weir/record"
 )
 
@@ -41,17 +42,8 @@ type viewer struct {
 	err     error
 }
 
-// take returns n items of a slab, which stay in place when it grows.
-func take[E any](slab *[]E, n int) []E {
-	if len(*slab)+n > cap(*slab) {
-		*slab = make([]E, 0, 2*cap(*slab)+n)
-	}
-	*slab = (*slab)[:len(*slab)+n]
-	return (*slab)[len(*slab)-n:]
-}
-
 func (w *viewer) object(shape *record.Shape, values []record.Value) record.Value {
-	r := &take(&w.records, 1)[0]
+	r := &pile.Take(&w.records, 1)[0]
 	*r = record.New(shape, values)
 	return record.Object(r)
 }
@@ -159,7 +151,7 @@ func (w *viewer) list(t reflect.Type) shower {
 	item, size, items := w.compile(t.Elem()), t.Elem().Size(), sequence(t)
 	return func(p unsafe.Pointer) record.Value {
 		first, n := items(p)
-		values := take(&w.values, n)
+		values := pile.Take(&w.values, n)
 		for i := range values {
 			values[i] = item(unsafe.Add(first, uintptr(i)*size))
 		}
@@ -174,7 +166,7 @@ func (w *viewer) entries(t reflect.Type) shower {
 		m := reflect.NewAt(t, p).Elem()
 		keys := m.MapKeys()
 		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
-		names, values := make([]string, len(keys)), take(&w.values, len(keys))
+		names, values := make([]string, len(keys)), pile.Take(&w.values, len(keys))
 		for i, key := range keys {
 			copied := reflect.New(t.Elem())
 			copied.Elem().Set(m.MapIndex(key))
@@ -199,7 +191,7 @@ func (w *viewer) fields(t reflect.Type) shower {
 	}
 	shape := record.NewShape(names...)
 	return func(p unsafe.Pointer) record.Value {
-		values := take(&w.values, len(fields))
+		values := pile.Take(&w.values, len(fields))
 		for i, f := range fields {
 			values[i] = f.show(unsafe.Add(p, f.offset))
 		}

@@ -23,6 +23,8 @@ var exactTests = []func(*testing.T){
 	testABatchThatWasSplitIsNeverSentWholeAgain,
 	testALargeBatchIsRefusedWhole,
 	testTooManyPartitionsAreSplit,
+	testARefusalStoresNoPartitionAndGoesByNoValue,
+	testAnInsertTooLargeForAProxyIsHalved,
 	testAViewThatFailsStopsTheRunAndRepeatsNoRow,
 	testExactlyOnceIsRefusedWhereItCannotBeKept,
 }
@@ -144,6 +146,24 @@ func testTooManyPartitionsAreSplit(t *testing.T) {
 	d.pipeline(plain+", settings: {max_partitions_per_insert_block: 5}", exact)
 	d.weir(0, "run")
 	d.expect(counts, "12\t12")
+}
+
+func testARefusalStoresNoPartitionAndGoesByNoValue(t *testing.T) {
+	d := newDatabase(t, "CREATE TABLE $db.t (id UInt64, s String, CONSTRAINT c CHECK length(s) < 5) ENGINE = MergeTree PARTITION BY id ORDER BY intDiv(10, 7 - id)"+window)
+	d.pipeline(plain, exact+"on_error: skip")
+	d.write("in1.ndjson", numbered(0, 8))
+	d.weir(0, "run")
+	d.write("in2.ndjson", `{"id":9,"s":"it's: while pushing to view v"}`)
+	d.weir(0, "run", "rejected 1")
+	d.expect(counts, "7\t7")
+}
+
+func testAnInsertTooLargeForAProxyIsHalved(t *testing.T) {
+	d := newDatabase(t, ids)
+	d.write("in.ndjson", numbered(0, 10))
+	d.pipeline(d.through(func(n int64, _ func()) int { return map[int64]int{1: http.StatusRequestEntityTooLarge}[n] }), exact)
+	d.weir(0, "run")
+	d.expect(counts, "10\t10")
 }
 
 func testAViewThatFailsStopsTheRunAndRepeatsNoRow(t *testing.T) {

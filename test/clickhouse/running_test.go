@@ -60,6 +60,13 @@ func testAColumnAddedWhileRunningIsPickedUp(t *testing.T) {
 		send(`{"id":3,"early":1}`)
 		return d.query("SELECT max(early) FROM $db.t") == "1"
 	})
+	d.query("ALTER TABLE $db.t ADD COLUMN price Decimal(9,1)")
+	send(`{"id":5,"price":1}`)
+	d.query("ALTER TABLE $db.t MODIFY COLUMN price Decimal(9,2)")
+	rig.Await(t, "a column's new type", func() bool {
+		send(`{"id":6,"price":1.25}`)
+		return d.query("SELECT countIf(price = 1.25) FROM $db.t") != "0"
+	})
 	if err := run.Stop(); err != nil {
 		t.Fatal(err)
 	}
