@@ -37,7 +37,7 @@ type SourceConfig struct {
 	// Encoding is that of bodies without a byte order mark. The default is UTF-8.
 	Encoding string `yaml:"encoding" doc:"The text encoding of bodies without a byte order mark; the default is utf-8."`
 	// MaxBody is the most bytes in a body, also once it is decompressed: by default 8 MiB.
-	MaxBody int64 `yaml:"-"`
+	MaxBody int64 `yaml:"max_body" unit:"bytes" min:"1KiB" doc:"The most bytes in a body, also once it is decompressed; by default 8MiB."`
 	// Dir is where the relative paths of TLS start, by default the working directory.
 	Dir string `yaml:"-"`
 }

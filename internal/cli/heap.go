@@ -13,7 +13,7 @@ import (
 // lets the heap grow to twice what is in use. If more than the budget is in use, the
 // limit follows that, or the collector would run without a pause.
 func limitHeap(budget int64) (stop func()) {
-	const headroom, leeway = 64 << 20, 8 << 20
+	const headroom = 56 << 20
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
@@ -26,7 +26,7 @@ func limitHeap(budget int64) (stop func()) {
 			select {
 			case <-tick:
 				metrics.Read(live)
-				debug.SetMemoryLimit(max(budget, int64(live[0].Value.Uint64())-leeway) + headroom)
+				debug.SetMemoryLimit(max(budget, int64(live[0].Value.Uint64())) + headroom)
 			case <-ctx.Done():
 				return
 			}

@@ -23,6 +23,11 @@ func (r *Run) checkpoint(b *barrier, changes checkpoint.Changes) error {
 			return err
 		}
 	}
+	if b.last {
+		if err := r.clearHolders(); err != nil {
+			return err
+		}
+	}
 	r.backlog.lowest = r.backlog.held.Load()
 	r.meter.checkpointed(needed)
 	r.sequencer.finish(b)

@@ -34,7 +34,12 @@ func (r *Run) output() error {
 			if r.backlog.grown() > r.config.Memory/4 {
 				r.sequencer.tick()
 			}
-			signal(r.sequencer.changed)
+			select {
+			case <-timer.C: // it comes before the next batch, which may be slow
+				r.sequencer.tick()
+			default:
+			}
+			continue
 		}
 		select {
 		case <-timer.C:

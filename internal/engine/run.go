@@ -63,6 +63,7 @@ type Run struct {
 	meter     *meter
 	pool      pool
 	backlog   backlog
+	holders   []string // the sinks that have a holdsKey
 	// The output owns ledger. Workers see it as it was at the start.
 	ledger, ledgerAtStart ledger
 	repeated              sync.Once

@@ -71,6 +71,7 @@ func (r *Run) start(own func(closeIt func() error)) ([]reader, error) {
 	if r.config.Fresh {
 		saved = map[checkpoint.Key][]byte{manifestKey: saved[manifestKey]}
 	}
+	r.markHolders(saved)
 	if text := saved[ledgerKey]; text != nil {
 		if err := errors.Join(json.Unmarshal(text, &r.ledger), json.Unmarshal(text, &r.ledgerAtStart)); err != nil {
 			return nil, fmt.Errorf("the saved state is damaged: %w", err)
@@ -150,8 +151,10 @@ func (r *Run) adopt(restored map[checkpoint.Key][]byte) (map[checkpoint.Key][]by
 	saved := maps.Clone(restored)
 	gone, added := rename(saved, checkpoint.Lane, last.Sources, now.Sources)
 	rename(saved, checkpoint.Sink, last.Sinks, now.Sinks)
-	switch {
+	switch err := r.checkHolders(saved, last.Sinks); {
 	case r.config.Fresh || last.Sources == nil:
+	case err != nil:
+		return nil, err
 	case gone != "" && added != "":
 		return nil, fmt.Errorf("the source %q is gone and %q is new, so it would start from its beginning; "+
 			"call it %[1]q to keep that one's progress, or start over with --fresh", gone, added)

@@ -54,7 +54,7 @@ type store struct {
 }
 
 func (*store) Info() connector.SinkInfo {
-	return connector.SinkInfo{ExactlyOnce: true, OnRequest: true}
+	return connector.SinkInfo{Description: "the store", ExactlyOnce: true, OnRequest: true}
 }
 
 func (s *store) Open(_ context.Context, env connector.SinkEnv) (_ connector.Writer[byte], err error) {
@@ -169,5 +169,33 @@ func TestTheStateOfAnotherSinkIsRefused(t *testing.T) {
 		if _, _, err := outbox.Open(connector.SinkEnv{Saved: saved}, "postgres", "t"); err == nil || !strings.Contains(err.Error(), "--fresh") {
 			t.Errorf("%q: %v", saved, err)
 		}
+	}
+}
+
+func TestASinkThatMayHoldRowsCannotBeRemoved(t *testing.T) {
+	state, calls := weir.StateInMemory(), 0
+	target := &store{rows: map[byte]int{}, sequences: map[string]int64{}, crash: func() error {
+		if calls++; calls == 4 { // after the row's checkpoint
+			return errCrash
+		}
+		return nil
+	}}
+	run := func(to connector.Sink[byte], name string, delivery weir.Delivery) error {
+		p := weirtest.New(t)
+		p.State, p.Delivery = state, delivery
+		weir.To(weir.From(p, weirtest.SourceOf[byte](1)), to, weir.Name(name))
+		return p.Run(t.Context())
+	}
+	if err := run(target, "a", weir.ExactlyOnce); !errors.Is(err, errCrash) || len(target.rows) > 0 {
+		t.Fatal(target.rows, err)
+	}
+	other := connector.SinkFunc("other", func(context.Context, []byte) error { return nil })
+	for _, name := range []string{"a", "b"} {
+		if err := run(other, name, ""); err == nil || !strings.Contains(err.Error(), "may hold records") {
+			t.Errorf("as %s: %v", name, err)
+		}
+	}
+	if err := errors.Join(run(target, "renamed", weir.AtLeastOnce), run(other, "b", "")); err != nil || target.rows[1] != 1 {
+		t.Error(target.rows, err)
 	}
 }

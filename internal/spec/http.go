@@ -19,7 +19,6 @@ type httpSource struct {
 	config.Located
 	http.SourceConfig
 	formats
-	BodySize int64 `yaml:"max_body" unit:"bytes" min:"1KiB" doc:"The most bytes in a body, also once it is decompressed; by default 8MiB."`
 
 	deaf bool
 }
@@ -29,7 +28,7 @@ func (h *httpSource) Check() error {
 }
 
 func (h *httpSource) connector(dir string) recordSource {
-	h.Dir, h.MaxBody = dir, h.BodySize
+	h.Dir = dir
 	from := http.Source(h.SourceConfig, h.byName())
 	if h.deaf {
 		return endsAtOnce{from}
