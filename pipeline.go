@@ -16,8 +16,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -118,11 +116,7 @@ func (p *Pipeline) run(ctx context.Context, letters connector.Source[connector.D
 		return errors.New("progress is kept in the consumer group, which other processes may share, so --fresh does not forget it; " +
 			"stop them all and use weir reset")
 	}
-	state, log := p.state(plan), cmp.Or(p.Log, slog.Default())
-	if _, err := os.Stat(filepath.Join(p.dir(), "checkpoints")); err == nil && plan.Shared && state.open == nil {
-		log.Warn("progress is now kept in the consumer group, and what an earlier run left in " + p.dir() +
-			" is not used; to go on from there, name it in state: {dir: ...}, or else remove it")
-	}
+	state := p.state(plan)
 	run := engine.NewRun(&p.graph, engine.Config{
 		Workers:            cmp.Or(p.Workers, runtime.GOMAXPROCS(0)),
 		Memory:             cmp.Or(p.Memory, DefaultMemory),
@@ -135,7 +129,7 @@ func (p *Pipeline) run(ctx context.Context, letters connector.Source[connector.D
 		Overwrite:          p.Overwrite,
 		UntilEnd:           p.UntilEnd,
 		Revision:           p.Revision,
-		Log:                log,
+		Log:                cmp.Or(p.Log, slog.Default()),
 		State:              state.open,
 		StateDir:           state.dir,
 		Exact:              p.exact(plan),

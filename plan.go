@@ -47,16 +47,15 @@ func (p *Pipeline) shares(plan Plan) bool {
 }
 
 // state returns where checkpoints go. If the sources keep the progress, those hold
-// only what file sinks know of their files.
+// only what file sinks know of their files, and what earlier runs have left.
 func (p *Pipeline) state(plan Plan) State {
 	saves := func(s sinkNode) bool { return !s.Ephemeral && (!plan.Shared || s.ExactlyOnce && !s.OnRequest) }
-	if p.State.open == nil && slices.ContainsFunc(p.allSinks(), saves) {
-		return StateDir(p.dir())
+	dir := cmp.Or(p.Dir, filepath.Join(".weir", p.name))
+	if p.State.open == nil && (slices.ContainsFunc(p.allSinks(), saves) || plan.Shared && checkpoint.IsIn(dir)) {
+		return StateDir(dir)
 	}
 	return p.State
 }
-
-func (p *Pipeline) dir() string { return cmp.Or(p.Dir, filepath.Join(".weir", p.name)) }
 
 // exact returns the names of the sinks that are to get each record exactly once.
 func (p *Pipeline) exact(plan Plan) map[string]bool {
@@ -142,7 +141,7 @@ func (p *Pipeline) Plan() (Plan, error) {
 	case dir == "":
 		plan.Progress = "the consumer group"
 	default:
-		plan.Progress = "the consumer group, and for files " + dir
+		plan.Progress = "the consumer group, beside " + dir
 	}
 	return plan, nil
 }

@@ -2,11 +2,9 @@ package weir
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 
-	"github.com/weir/weir/internal/engine/checkpoint"
+	"github.com/weir/weir/internal/engine"
 )
 
 // Reset removes the pipeline's progress from where [Plan.Progress] says it is, so
@@ -27,19 +25,8 @@ func (p *Pipeline) Reset(ctx context.Context) error {
 			}
 		}
 	}
-	state := p.state(plan)
-	if state.open == nil {
-		return nil
+	if state := p.state(plan); state.open != nil {
+		return engine.Reset(ctx, state.open, plan.Shared)
 	}
-	authority, err := state.open(ctx)
-	if err != nil {
-		return err
-	}
-	saved, err := authority.Restore()
-	if err == nil {
-		// Beside a group, the state directory goes on knowing the pipeline's files.
-		maps.DeleteFunc(saved, func(key checkpoint.Key, _ []byte) bool { return plan.Shared && key.Kind != checkpoint.Lane })
-		err = authority.Commit(checkpoint.Difference(saved, nil))
-	}
-	return errors.Join(err, authority.Close())
+	return nil
 }

@@ -44,7 +44,7 @@ type SourceEnv struct {
 	// Share asks a source that can to keep its own progress, through
 	// [Batch.Committed]. Its batches then have no position.
 	Share bool
-	// Memory is the whole budget in bytes.
+	// Memory is the budget in bytes, divided by the number of sources.
 	Memory int64
 	// BatchSize is about how many bytes a batch should hold. That much of the
 	// budget is set aside for each poll.

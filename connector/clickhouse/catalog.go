@@ -32,7 +32,8 @@ type catalog struct {
 	retry  func(context.Context, func() error) error
 	warn   func(string)
 
-	current atomic.Pointer[table] // nil until the table is created
+	current  atomic.Pointer[table] // nil until the table is created
+	glancing atomic.Bool
 
 	mu     sync.Mutex
 	readAt time.Time
@@ -155,6 +156,14 @@ func (c *catalog) refresh(ctx context.Context) error {
 		c.current.Store(&table{columns, t.ordered, t.used})
 	}
 	return err
+}
+
+// glance is refreshIfDue, unless another worker is at it.
+func (c *catalog) glance(ctx context.Context) {
+	if c.glancing.CompareAndSwap(false, true) {
+		defer c.glancing.Store(false)
+		c.refreshIfDue(ctx)
+	}
 }
 
 // refreshIfDue does not insist: what is wrong with the server shows at the next insert.

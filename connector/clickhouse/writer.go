@@ -86,7 +86,7 @@ func (w *writer[T]) takeEncoder() (e *encoder[T], shard int) {
 	if e == nil {
 		e = newEncoder(w.ctx, w.sink, w.catalog)
 	}
-	w.catalog.refreshIfDue(w.ctx)
+	w.catalog.glance(w.ctx)
 	return e, shard
 }
 

@@ -96,9 +96,6 @@ func (c *consumer) start(ctx context.Context) error {
 		if err := c.claimStarts(ctx); err != nil {
 			return classify(err)
 		}
-		for id := range c.env.Saved { // they would be stale when the state directory is next used
-			c.lanes.forget(id)
-		}
 		if c.stopped { // there is nothing to join for
 			c.lanes.listed()
 			return nil

@@ -115,7 +115,7 @@ func (c *consumer) survey(ctx context.Context) (err error) {
 }
 
 // progress returns the offsets of earlier runs. Where the place for progress has
-// changed, those in the old place count unless there are some in the new.
+// changed, those in the old place count if they are further on.
 func (c *consumer) progress(ctx context.Context) (map[string]kafka.Offsets, error) {
 	saved := map[string]kafka.Offsets{}
 	for id, text := range c.env.Saved {
@@ -145,13 +145,18 @@ func (c *consumer) progress(ctx context.Context) (map[string]kafka.Offsets, erro
 	case wanted && !c.env.Share && len(committed) == 0:
 		return nil, kafka.Final(fmt.Errorf("start is group, but group %q has no offsets in these topics", c.group))
 	}
-	maps.Copy(saved, committed)
+	for name, offsets := range committed {
+		for number, offset := range saved[name] {
+			offsets[number] = max(offsets[number], offset)
+		}
+		saved[name] = offsets
+	}
 	return saved, nil
 }
 
 // claimStarts commits the start of each partition that has no offset, so that no
-// later member takes a later "latest". A group with members refuses that; they
-// have done the same, or each does it for what it is given.
+// later member takes a later "latest", and moves saved positions into the group. One
+// with members refuses that; they have done the same, or each does it for what it is given.
 func (c *consumer) claimStarts(ctx context.Context) error {
 	committed, err := kafka.Committed(ctx, c.admin, c.group)
 	if err != nil {
@@ -160,17 +165,21 @@ func (c *consumer) claimStarts(ctx context.Context) error {
 	var fresh kadm.Offsets
 	for name, starts := range c.starts {
 		for number, start := range starts {
-			if _, ok := committed[name][number]; !ok {
+			if at, ok := committed[name][number]; !ok || at < start && len(c.env.Saved) > 0 {
 				fresh.AddOffset(name, number, start, -1)
 			}
 		}
 	}
-	if len(fresh) == 0 {
-		return nil
+	if len(fresh) > 0 {
+		err = kadm.NewClient(c.admin).CommitAllOffsets(ctx, c.group, fresh)
 	}
-	err = kadm.NewClient(c.admin).CommitAllOffsets(ctx, c.group, fresh)
 	if kafka.Rebalancing(err) {
 		return nil
+	} else if err != nil {
+		return kafka.Refusal("group", c.group, err, "")
 	}
-	return kafka.Refusal("group", c.group, err, "")
+	for id := range c.env.Saved { // they would be stale when the state directory is next used
+		c.lanes.forget(id)
+	}
+	return nil
 }

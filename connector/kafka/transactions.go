@@ -33,8 +33,6 @@ type transactions struct {
 	client *kgo.Client
 	id     string
 	stored receipt
-	// run is how many records are sent at a time, once the topic has refused more together.
-	run int
 }
 
 // receipt is what the brokers hold of the last batch.
@@ -104,6 +102,7 @@ type saved struct {
 	rowReader
 	all    []byte
 	starts []int
+	run    int // how many are sent at a time
 }
 
 func (s *saved) at(row int) *kgo.Record {
@@ -127,7 +126,7 @@ func (t *transactions) deliver(ctx context.Context, b *outbox.Batch) error {
 			return err
 		}
 	}
-	rows := &saved{rowReader{topic: t.topic}, b.Rows, rowStarts(b.Rows)}
+	rows := &saved{rowReader{topic: t.topic}, b.Rows, rowStarts(b.Rows), b.Trail.Rows()}
 	if t.stored.sequence < b.Sequence {
 		if err := t.write(ctx, b.Sequence, rows); err != nil {
 			return t.fail(err)
@@ -157,8 +156,8 @@ func (t *transactions) write(ctx context.Context, sequence int64, rows *saved) e
 		for again := err == nil && len(next.refused) < n; again; {
 			// If they are refused now, the topic's limit is lower than the client was told.
 			err = t.transact(ctx, rows, 0, n, &next)
-			if again = isGuilty(err) && t.run != 1; again {
-				t.run = max(min(cmp.Or(t.run, n), n)/4, 1)
+			if again = isGuilty(err) && rows.run > 1; again {
+				rows.run = max(rows.run/4, 1)
 			}
 		}
 	}
@@ -174,8 +173,8 @@ func (t *transactions) transact(ctx context.Context, rows *saved, from, to int, 
 		return err
 	}
 	var err error
-	for run := cmp.Or(t.run, to); from < to && err == nil; from += run {
-		err = produce(ctx, t.client, t.topic, rows.between(from, min(from+run, to), cmp.Or(with, new(receipt)).refused))
+	for ; from < to && err == nil; from += rows.run {
+		err = produce(ctx, t.client, t.topic, rows.between(from, min(from+rows.run, to), cmp.Or(with, new(receipt)).refused))
 	}
 	if err == nil && with != nil {
 		if err := t.store(ctx, with); err != nil {

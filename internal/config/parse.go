@@ -157,7 +157,7 @@ func (c *converter) convert(from ast.Node, flow bool) (n *Node, err error) {
 	return n, err
 }
 
-var addressLike = regexp.MustCompile(`^[\w.-]+:[^\s,\[\]{}][^,\[\]{}#]*`)
+var addressLike = regexp.MustCompile(`^[\w.-]+:[^\s,\[\]{}][^,\[\]{}]*`)
 
 // rejoin mends an item such as host:9092, which the library takes for a key and its
 // value in a list inside braces.
@@ -165,7 +165,7 @@ func rejoin(item *Node) {
 	if item.Kind != Map || len(item.Keys) != 1 || item.Items[0].Kind != Scalar || item.Keys[0].Quote != 0 {
 		return
 	}
-	if text := addressLike.FindString(item.Line()); strings.HasPrefix(text, item.Keys[0].Raw+":") {
+	if text, _, _ := strings.Cut(addressLike.FindString(item.Line()), " #"); strings.HasPrefix(text, item.Keys[0].Raw+":") {
 		item.Kind, item.Raw, item.Keys, item.Items = Scalar, strings.TrimSpace(text), nil, nil
 	}
 }

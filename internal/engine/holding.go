@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/weir/weir/internal/engine/checkpoint"
@@ -13,10 +14,15 @@ func holdsKey(name string) checkpoint.Key {
 	return checkpoint.Key{Kind: checkpoint.Sink, Node: name, Name: "holds"}
 }
 
-// checkHolders refuses to go on without a sink that has yet to write records.
-func (r *Run) checkHolders(saved map[checkpoint.Key][]byte, descriptions map[string]string) error {
-	for key := range saved {
-		if key == holdsKey(key.Node) && !slices.ContainsFunc(r.outlets, func(o *outlet) bool { return o.name == key.Node && o.info.ExactlyOnce }) {
+// checkHolders refuses to go on without a sink that has yet to write records. renamed
+// holds new names by old ones.
+func (r *Run) checkHolders(restored map[checkpoint.Key][]byte, renamed, descriptions map[string]string) error {
+	for key := range restored {
+		name, moved := renamed[key.Node]
+		if !moved && !slices.Contains(slices.Collect(maps.Values(renamed)), key.Node) {
+			name = key.Node
+		}
+		if key == holdsKey(key.Node) && !slices.ContainsFunc(r.outlets, func(o *outlet) bool { return o.name == name && o.info.ExactlyOnce }) {
 			return fmt.Errorf("the last run was cut short, and its sink %q may hold records that it has yet to write to %s; "+
 				"run once more with that sink and stop cleanly, or start over with --fresh", key.Node, descriptions[key.Node])
 		}

@@ -106,7 +106,7 @@ func (r *Run) sinkEnv(o *outlet, saved map[checkpoint.Key][]byte) connector.Sink
 func (r *Run) sourceEnv(in *input, saved map[checkpoint.Key][]byte) connector.SourceEnv {
 	env := connector.SourceEnv{
 		BatchSize: r.batchSize, RecordSize: r.config.RecordSize, UntilEnd: r.config.UntilEnd,
-		Pipeline: r.config.Name, Share: r.config.Share && r.config.Replay == nil, Memory: r.config.Memory,
+		Pipeline: r.config.Name, Share: r.config.Share && r.config.Replay == nil, Memory: r.config.Memory / int64(len(r.inputs)),
 		Resumes: r.config.StateDir != "" && !r.config.Fresh, Saved: map[string][]byte{}, Log: r.config.Log, Host: host{r, in.name},
 	}
 	for key, position := range saved {
@@ -149,9 +149,9 @@ func (r *Run) adopt(restored map[checkpoint.Key][]byte) (map[checkpoint.Key][]by
 		}
 	}
 	saved := maps.Clone(restored)
-	gone, added := rename(saved, checkpoint.Lane, last.Sources, now.Sources)
-	rename(saved, checkpoint.Sink, last.Sinks, now.Sinks)
-	switch err := r.checkHolders(saved, last.Sinks); {
+	_, gone, added := rename(saved, checkpoint.Lane, last.Sources, now.Sources)
+	renamed, _, _ := rename(saved, checkpoint.Sink, last.Sinks, now.Sinks)
+	switch err := r.checkHolders(restored, renamed, last.Sinks); {
 	case r.config.Fresh || last.Sources == nil:
 	case err != nil:
 		return nil, err
@@ -176,9 +176,10 @@ func unrelated(last, now map[string]string) bool {
 }
 
 // rename lets a source or sink keep its state when only its name has changed. It
-// returns a name that is gone and one that is new, of those that found no match.
-func rename(saved map[checkpoint.Key][]byte, kind checkpoint.Kind, last, now map[string]string) (gone, added string) {
-	names := map[string]string{}
+// returns the new names by the old, and of those that found no match, one that is
+// gone and one that is new.
+func rename(saved map[checkpoint.Key][]byte, kind checkpoint.Kind, last, now map[string]string) (names map[string]string, gone, added string) {
+	names = map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(now)) {
 		_, known := last[name]
 		for _, old := range slices.Sorted(maps.Keys(last)) {
@@ -206,5 +207,5 @@ func rename(saved map[checkpoint.Key][]byte, kind checkpoint.Kind, last, now map
 		}
 	}
 	maps.Copy(saved, moved)
-	return gone, added
+	return names, gone, added
 }

@@ -45,6 +45,7 @@ func TestSiftKeepsTheOrderAndFindsEachGuiltyRow(t *testing.T) {
 // store is a target with transactions. It refuses each 7, has no use for each 9, and
 // its runs can crash before and after each commit.
 type store struct {
+	number    int
 	rows      map[byte]int
 	sequences map[string]int64
 	crash     func() error
@@ -53,8 +54,8 @@ type store struct {
 	box *outbox.Box
 }
 
-func (*store) Info() connector.SinkInfo {
-	return connector.SinkInfo{Description: "the store", ExactlyOnce: true, OnRequest: true}
+func (s *store) Info() connector.SinkInfo {
+	return connector.SinkInfo{Description: fmt.Sprint("store ", s.number), ExactlyOnce: true, OnRequest: true}
 }
 
 func (s *store) Open(_ context.Context, env connector.SinkEnv) (_ connector.Writer[byte], err error) {
@@ -169,6 +170,23 @@ func TestTheStateOfAnotherSinkIsRefused(t *testing.T) {
 		if _, _, err := outbox.Open(connector.SinkEnv{Saved: saved}, "postgres", "t"); err == nil || !strings.Contains(err.Error(), "--fresh") {
 			t.Errorf("%q: %v", saved, err)
 		}
+	}
+}
+
+func TestASinkThatMayHoldRowsCannotBeReplacedByAnotherOfThePipeline(t *testing.T) {
+	state := weir.StateInMemory()
+	run := func(names ...string) error {
+		p := weirtest.New(t)
+		p.State, p.Delivery = state, weir.ExactlyOnce
+		in := weir.From(p, weirtest.SourceOf[byte](1))
+		for i, name := range names {
+			calls := 0
+			weir.To(in, &store{number: i, crash: func() error { calls++; return map[int]error{2: errCrash}[calls] }}, weir.Name(name))
+		}
+		return p.Run(t.Context())
+	}
+	if first, second := run("x", "y"), run("y"); !errors.Is(first, errCrash) || second == nil || !strings.Contains(second.Error(), `"y" may hold records`) {
+		t.Error(first, second)
 	}
 }
 

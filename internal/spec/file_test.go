@@ -185,7 +185,7 @@ func TestWhereProgressIsKept(t *testing.T) {
 	for text, want := range map[string]string{
 		topic:         "",
 		topic + table: group,
-		topic + table + "dead_letter: {file: {path: bad.json}}":                                group + ", and for files " + dir,
+		topic + table + "dead_letter: {file: {path: bad.json}}":                                group + ", beside " + dir,
 		topic + table + "delivery: exactly_once":                                               dir,
 		topic + table + "state: {dir: here}":                                                   "here",
 		topic + "sink: {file: {path: out.json}}":                                               dir,
@@ -204,11 +204,11 @@ func TestWhereProgressIsKept(t *testing.T) {
 
 func TestAddressesInAListInsideBraces(t *testing.T) {
 	f, err := parse("p.yaml", []byte("source: {kafka: {topics: a, brokers: [a:9092, 10.0.0.1:9093 , 'c:1']}}\n"+
-		"steps: [{select: [x, y: z]}]\nsink: {clickhouse: {url: [http://a:8123,https://b/db], table: t}}"))
+		"steps: [{select: [x, y: z]}]\nsink: {clickhouse: {url: [http://a:8123,https://b/db#x], table: t}}"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := fmt.Sprint(f.Source.Kafka.Brokers, f.Sink.ClickHouse.URL, f.Steps[0].Select[1].path); got != "[a:9092 10.0.0.1:9093 c:1] [http://a:8123 https://b/db] [y]" {
+	if got := fmt.Sprint(f.Source.Kafka.Brokers, f.Sink.ClickHouse.URL, f.Steps[0].Select[1].path); got != "[a:9092 10.0.0.1:9093 c:1] [http://a:8123 https://b/db#x] [y]" {
 		t.Error(got)
 	}
 }

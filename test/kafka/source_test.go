@@ -95,7 +95,7 @@ var sourceTests = map[string]func(*cluster){
 		dir, sent := c.project(""), 0
 		run := func(code int, delivery, start string) string {
 			c.must(os.WriteFile(filepath.Join(dir, "p.yaml"), []byte(c.own("name: '@'\nsource: {kafka: {BROKERS, topics: '@', start: "+start+"}}\n"+
-				"sink: {kafka: {BROKERS, topic: '@-out'}}\ndead_letter: {file: {path: bad.json}}\ndelivery: "+delivery)), 0o666))
+				"sink: {kafka: {BROKERS, topic: '@-out'}}\ndelivery: "+delivery)), 0o666))
 			c.send(numbered("@", 2, sent, sent+10)...)
 			sent += 10
 			return c.run(dir, code)
@@ -103,10 +103,24 @@ var sourceTests = map[string]func(*cluster){
 		run(0, "at_least_once", "earliest")
 		c.has(run(1, "exactly_once", "latest"), "set start: group")
 		run(0, "exactly_once", "group")
-		rig.Run(c, dir, 0, "group", "delete", c.name, "--brokers", c.addr)
 		run(0, "at_least_once", "latest")
 		run(0, "exactly_once", "group")
 		c.once(0, sent, values(c.settled("@-out"))...)
+	},
+
+	"drafts are not left behind by a move to a group": func(c *cluster) {
+		c.create("@", 1)
+		c.send(numbered("@", 1, 0, 10)...)
+		const head = "name: '@'\nsource: {kafka: {BROKERS, topics: '@'}}\n"
+		dir := c.project(head + "sinks: {show: {file: {path: '-'}}, rolled: {file: {path: out/a.json, roll: {every: 1h}}}}")
+		p := rig.Start(c, dir, "run", "p.yaml")
+		p.Says(`"n":9`)
+		p.Send(syscall.SIGKILL).Exits(-1)
+		c.must(os.WriteFile(filepath.Join(dir, "p.yaml"), []byte(c.own(head+"sink: {kafka: {BROKERS, topic: '@-out'}}")), 0o666))
+		c.has(c.run(dir, 1), `"rolled" may hold records`)
+		rig.Run(c, dir, 0, "reset", "p.yaml", "--yes")
+		c.run(dir, 0)
+		c.once(0, 10, values(c.read("@-out"))...)
 	},
 
 	"a topic that ends in transaction markers": inBoth(func(c *cluster, head string) {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -23,6 +25,15 @@ func InDir(path string) Opener {
 	}
 }
 
+// IsIn reports whether path has been a state directory.
+func IsIn(path string) bool {
+	_, err := os.Stat(filepath.Join(path, database))
+	return err == nil
+}
+
+// database is a folder. Pebble deletes files whose names look like its own, so it gets one to itself.
+const database = "checkpoints"
+
 // dir is a Pebble database, which checksums all that it stores, and a folder for large values.
 type dir struct {
 	path  string
@@ -36,8 +47,7 @@ type dir struct {
 }
 
 func (d *dir) open(files disk.FS) error {
-	// Pebble deletes files whose names look like its own, so it gets a folder to itself.
-	folder := files.PathJoin(d.path, "checkpoints")
+	folder := files.PathJoin(d.path, database)
 	if err := disk.MakeDir(files, folder); err != nil {
 		return err
 	}

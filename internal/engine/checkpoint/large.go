@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
@@ -53,7 +54,8 @@ func (l *large) store(key Key, value []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err = file.Write(value); err == nil {
+	// It goes through a buffer, because a vfs.File may change what it is given.
+	if _, err = io.CopyBuffer(struct{ io.Writer }{file}, struct{ io.Reader }{bytes.NewReader(value)}, make([]byte, largeSize)); err == nil {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err != nil {
