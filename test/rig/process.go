@@ -44,7 +44,7 @@ func Start(t testing.TB, dir string, args ...string) *Process {
 	}()
 	t.Cleanup(func() {
 		if <-p.ended; t.Failed() {
-			t.Logf("weir %v said:\n%.5000s", args, p.Said())
+			t.Logf("weir %v ended with %v, and said:\n%.5000s", args, p.ProcessState, p.Said())
 		}
 	})
 	return p
