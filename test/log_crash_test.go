@@ -41,6 +41,7 @@ type load struct {
 
 func (l *load) client(opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(l.addr), kgo.MetadataMinAge(10*time.Millisecond), kgo.ProducerLinger(0),
+		kgo.AlwaysRetryEOF(), // a broker may die between taking a connection and answering on it
 		kgo.RecordPartitioner(kgo.RoundRobinPartitioner()), kgo.RetryBackoffFn(func(int) time.Duration { return 5 * time.Millisecond }))...)
 	if err != nil {
 		l.t.Error(err)
@@ -62,6 +63,7 @@ func (l *load) produce(stop context.Context) {
 		client.Produce(l.t.Context(), kgo.StringRecord(fmt.Sprint(n, strings.Repeat(" ", n%300))), func(r *kgo.Record, err error) {
 			if err != nil {
 				l.t.Errorf("record %d: %v", n, err)
+				return
 			}
 			l.acked[string(r.Value)] = fmt.Sprint(r.Partition, "@", r.Offset)
 			l.step(0)

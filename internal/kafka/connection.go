@@ -53,6 +53,9 @@ func (c Connection) Options() ([]kgo.Opt, error) {
 	options := []kgo.Opt{
 		kgo.SeedBrokers(brokers...), kgo.ClientID("weir"), kgo.DialTimeout(connectTimeout),
 		kgo.MetadataMinAge(250 * time.Millisecond), kgo.DisableClientMetrics(),
+		// A broker that stops may hang up on a new connection. The client would take that for
+		// wrong settings, which Connect has ruled out, and fail the records that it holds.
+		kgo.AlwaysRetryEOF(),
 	}
 	if c.TLS || c.CAFile != "" {
 		config, err := c.tlsConfig()

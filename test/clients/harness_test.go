@@ -131,7 +131,7 @@ func startNode(t *testing.T, config broker.Config) string {
 
 func connect(t *testing.T, addr string, options ...kgo.Opt) *kgo.Client {
 	t.Helper()
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(addr))...)
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(addr), kgo.AlwaysRetryEOF())...)
 	must(t, err)
 	t.Cleanup(client.Close)
 	return client

@@ -19,7 +19,7 @@ func TestStreamsCountsEachWordOnceThroughRestarts(t *testing.T) {
 	b := brokertest.Start(t)
 	create(t, b.Addr, 3, "lines", "counts")
 	producer := connect(t, b.Addr)
-	watcher := connect(t, b.Addr, kgo.ConsumeTopics("counts"), kgo.AlwaysRetryEOF())
+	watcher := connect(t, b.Addr, kgo.ConsumeTopics("counts"))
 	want, words := map[string]int{}, 0
 	// Each line has a word of its own, so the last lines cannot hide behind doubled ones.
 	feed := func(round string) {
