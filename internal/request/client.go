@@ -18,6 +18,7 @@ import (
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/pace"
 )
 
 // Options is what all of a client's requests have in common.
@@ -59,17 +60,14 @@ type Client struct {
 	host    connector.Host
 	client  http.Client
 	header  http.Header
-	pace    pace
+	pace    *pace.Pace
 	secrets *strings.Replacer
 }
 
 // New returns a client for options that have passed their Check.
 func New(o Options, host connector.Host) *Client {
-	c := &Client{o: o, host: host, header: http.Header{"User-Agent": {"weir"}}}
+	c := &Client{o: o, host: host, pace: pace.New(o.Rate), header: http.Header{"User-Agent": {"weir"}}}
 	c.o.Timeout = cmp.Or(o.Timeout, 30*time.Second)
-	if o.Rate > 0 {
-		c.pace.gap = time.Duration(min(float64(time.Second)/o.Rate, float64(365*24*time.Hour)))
-	}
 	c.client.CheckRedirect = c.follow
 	c.client.Transport = &http.Transport{
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: o.Connections, IdleConnTimeout: 30 * time.Second,
@@ -130,7 +128,7 @@ func (c *Client) Do(ctx context.Context, path string, body []byte) error {
 }
 
 func (c *Client) attempt(ctx context.Context, path string, body []byte) error {
-	if err := c.pace.wait(ctx); err != nil {
+	if err := c.pace.Wait(ctx); err != nil {
 		return connector.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.o.Timeout, fmt.Errorf("no answer within the timeout of %v", c.o.Timeout))
@@ -163,7 +161,8 @@ func (c *Client) refusal(response *http.Response, answer []byte) error {
 	message := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", c.o.URL.origin, status, http.StatusText(status)))
 	switch {
 	case MayPass(status):
-		if pause := c.pace.obey(response.Header.Get("Retry-After")); pause > 0 {
+		if pause := retryAfter(response.Header.Get("Retry-After")); pause > 0 {
+			c.pace.Hold(pause)
 			message += fmt.Sprintf(", and asks for a pause of %v", pause.Round(100*time.Millisecond))
 		}
 		return connector.Transient(errors.New(message))

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
+	"time"
 
 	"github.com/weir/weir/connector"
 )
@@ -35,4 +37,16 @@ func MayPass(status int) bool {
 		return true
 	}
 	return status >= 500
+}
+
+// retryAfter returns the pause that a Retry-After asks for, in seconds or as a date.
+func retryAfter(header string) time.Duration {
+	const longest = 10 * time.Minute
+	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds > 0 {
+		return time.Duration(min(seconds, longest.Seconds()) * float64(time.Second))
+	}
+	if date, err := http.ParseTime(header); err == nil {
+		return min(time.Until(date), longest)
+	}
+	return 0
 }

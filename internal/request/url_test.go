@@ -71,18 +71,14 @@ func TestAValueReachesTheServerAsItIs(t *testing.T) {
 	})
 }
 
-func TestPaceKeepsTheRateAndRetryAfter(t *testing.T) {
+func TestRetryAfterIsSecondsOrADate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, began := pace{gap: time.Second}, time.Now()
 		var got []time.Duration
-		for _, header := range []string{"", "", "7", began.Add(time.Minute).UTC().Format(http.TimeFormat), "soon", "-1", "1e99"} {
-			if p.obey(header); p.wait(t.Context()) != nil {
-				t.Fatal("the wait failed")
-			}
-			got = append(got, time.Since(began).Round(time.Second))
+		for _, header := range []string{"", "7", time.Now().Add(time.Minute).UTC().Format(http.TimeFormat), "soon", "-1", "1e99"} {
+			got = append(got, retryAfter(header))
 		}
-		if want := "[0s 1s 8s 1m0s 1m1s 1m2s 11m2s]"; fmt.Sprint(got) != want {
-			t.Fatalf("requests went at %v; want %s", got, want)
+		if want := "[0s 7s 1m0s 0s 0s 10m0s]"; fmt.Sprint(got) != want {
+			t.Fatalf("got %v; want %s", got, want)
 		}
 	})
 }
