@@ -106,7 +106,10 @@ func (r Record) With(name string, v Value) Record {
 }
 
 // Clone returns a copy of r that borrows nothing.
-func (r Record) Clone() Record { return Record{r.shape, cloneAll(r.values)} }
+func (r Record) Clone() Record {
+	r, _ = new(Arena).Record(r)
+	return r
+}
 
 // String returns r as JSON.
 func (r Record) String() string { return string(r.AppendJSON(nil)) }

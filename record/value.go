@@ -3,7 +3,6 @@ package record
 import (
 	"math"
 	"strconv"
-	"strings"
 	"time"
 	"unsafe"
 )
@@ -216,24 +215,8 @@ func (v Value) Record() Record {
 
 // Clone returns a copy of v that borrows nothing.
 func (v Value) Clone() Value {
-	switch v.Kind() {
-	case KindList:
-		return List(cloneAll(v.List()))
-	case KindObject:
-		r := v.Record().Clone()
-		return Object(&r)
-	case KindInt, KindUint, KindFloat, KindText, KindBytes:
-		v.ptr = unsafe.Pointer(unsafe.StringData(strings.Clone(v.str())))
-		return v
-	default:
-		return v
+	if v.ptr != nil {
+		v, _ = new(Arena).Value(v)
 	}
-}
-
-func cloneAll(values []Value) []Value {
-	out := make([]Value, len(values))
-	for i, v := range values {
-		out[i] = v.Clone()
-	}
-	return out
+	return v
 }

@@ -12,10 +12,16 @@ type Gauge[T any] struct{ count, measured, bytes int }
 
 // Add counts v, which is not copied.
 func (g *Gauge[T]) Add(v *T) {
-	if g.count++; g.count <= 4 || g.count%16 == 0 {
-		value := reflect.ValueOf(v).Elem()
-		g.measured, g.bytes = g.measured+1, g.bytes+int(value.Type().Size())+referenced(value, 0)
+	if g.count++; sampled(g.count) {
+		g.measured, g.bytes = g.measured+1, g.bytes+sizeOf(v)
 	}
+}
+
+func sampled(count int) bool { return count <= 4 || count%16 == 0 }
+
+func sizeOf[T any](v *T) int {
+	value := reflect.ValueOf(v).Elem()
+	return int(value.Type().Size()) + referenced(value, 0)
 }
 
 // Bytes returns the estimate.

@@ -1,0 +1,181 @@
+package record
+
+import "unsafe"
+
+// Arena clones many records with few allocations. It carves the clones out of
+// blocks of up to 32 KiB that it never uses again, so each is valid for as long as
+// it is kept, and keeps its neighbours in memory meanwhile.
+//
+// The zero Arena is ready to use, and allocates no more than its first clone needs.
+// It serves one goroutine; its clones serve any number.
+type Arena struct {
+	text    []byte
+	values  []Value
+	records []Record
+	spans   []span
+}
+
+const blockSize = 32 << 10
+
+// Record is like [Record.Clone]. It also returns how many bytes the clone takes up.
+func (a *Arena) Record(r Record) (clone Record, bytes int) {
+	var n need
+	n.addAll(r.values, "")
+	if bytes = n.bytes(); bytes > blockSize/4 {
+		a = new(Arena)
+	}
+	a.reserve(n)
+	return Record{r.shape, a.cloneAll(r.values, "", "")}, bytes
+}
+
+// Value is like [Value.Clone]. It also returns how many bytes the clone refers to.
+func (a *Arena) Value(v Value) (clone Value, bytes int) {
+	var n need
+	one := [1]Value{v}
+	n.addAll(one[:], "")
+	n.values--
+	if bytes = n.bytes(); bytes > blockSize/4 {
+		a = new(Arena)
+	}
+	a.reserve(n)
+	a.detach(one[:], "", "")
+	return one[0], bytes
+}
+
+// need is how much of each kind of block a clone takes.
+type need struct{ text, values, records, spans int }
+
+func (n need) bytes() int {
+	return n.text + n.values*int(unsafe.Sizeof(Value{})) + n.records*int(unsafe.Sizeof(Record{})) + n.spans*int(unsafe.Sizeof(span{}))
+}
+
+// hasText reports whether v's pointer and size are a string. A computed number's is empty.
+func (v Value) hasText() bool {
+	const kinds = 1<<KindInt | 1<<KindUint | 1<<KindFloat | 1<<KindText | 1<<KindBytes
+	return uint64(kinds)>>(v.tag&kindMask)&1 != 0
+}
+
+// offsetIn returns where v's string starts in text, if it is a part of that.
+func (v Value) offsetIn(text string) (int, bool) {
+	offset := uintptr(v.ptr) - uintptr(unsafe.Pointer(unsafe.StringData(text)))
+	return int(offset), offset < uintptr(len(text))
+}
+
+// spelled returns the parsed form of a list or object, and the JSON that is written for it, if it has any.
+func (v Value) spelled() (parsed Value, json string) {
+	if v.tag&verbatim == 0 {
+		return v, ""
+	}
+	s := (*span)(v.ptr)
+	if s.loose {
+		return s.parsed(), ""
+	}
+	return s.parsed(), s.text
+}
+
+// addAll counts values. Strings that are parts of json take no room of their own.
+func (n *need) addAll(values []Value, json string) {
+	n.values += len(values)
+	for _, v := range values {
+		if v.hasText() {
+			if _, shared := v.offsetIn(json); !shared {
+				n.text += v.tag.size()
+			}
+		} else if v.Kind() >= KindList {
+			n.addNested(v, json)
+		}
+	}
+}
+
+func (n *need) addNested(v Value, json string) {
+	v, own := v.spelled()
+	if own != "" {
+		n.spans, n.text, json = n.spans+1, n.text+len(own), own
+	}
+	if v.Kind() == KindList {
+		n.addAll(v.List(), json)
+		return
+	}
+	n.records++
+	n.addAll(v.Record().values, json)
+}
+
+func room[E any](block []E) int { return cap(block) - len(block) }
+
+func carve[E any](block *[]E, n int) []E {
+	start := len(*block)
+	*block = (*block)[:start+n]
+	return (*block)[start : start+n : start+n]
+}
+
+func (a *Arena) reserve(n need) {
+	if room(a.text) < n.text {
+		a.text = make([]byte, 0, min(n.text+2*len(a.text), max(n.text, blockSize)))
+	}
+	if room(a.values) >= n.values && room(a.records) >= n.records && room(a.spans) >= n.spans {
+		return
+	}
+	// These blocks point into one another. Were they replaced one at a time, they
+	// would form a chain, and one kept clone would hold on to all that were ever made.
+	used := need{values: len(a.values), records: len(a.records), spans: len(a.spans)}
+	spare := max(0, min(2*used.bytes(), blockSize-n.bytes()))
+	more := func(count int) int { return count * spare / max(used.bytes(), 1) }
+	a.values = make([]Value, 0, n.values+more(used.values))
+	a.records = make([]Record, 0, n.records+more(used.records))
+	a.spans = make([]span, 0, n.spans+more(used.spans))
+}
+
+func (a *Arena) cloneText(s string) string {
+	b := carve(&a.text, len(s))
+	copy(b, s)
+	return borrow(b)
+}
+
+func (a *Arena) cloneAll(values []Value, json, clonedJSON string) []Value {
+	if len(values) == 0 {
+		return []Value{}
+	}
+	clones := carve(&a.values, len(values))
+	copy(clones, values)
+	a.detach(clones, json, clonedJSON)
+	return clones
+}
+
+// detach replaces all that values refer to with clones.
+func (a *Arena) detach(values []Value, json, clonedJSON string) {
+	for i := range values {
+		switch v := &values[i]; {
+		case v.Kind() >= KindList:
+			*v = a.cloneNested(*v, json, clonedJSON)
+		case !v.hasText():
+		case v.tag.size() == 0:
+			v.ptr = nil
+		default:
+			if offset, shared := v.offsetIn(json); shared {
+				v.ptr = unsafe.Pointer(unsafe.StringData(clonedJSON[offset:]))
+			} else {
+				v.ptr = unsafe.Pointer(unsafe.StringData(a.cloneText(v.str())))
+			}
+		}
+	}
+}
+
+func (a *Arena) cloneNested(v Value, json, clonedJSON string) Value {
+	v, own := v.spelled()
+	if own != "" {
+		json, clonedJSON = own, a.cloneText(own)
+	}
+	if v.Kind() == KindList {
+		v = List(a.cloneAll(v.List(), json, clonedJSON))
+	} else {
+		r, clone := v.Record(), &carve(&a.records, 1)[0]
+		*clone = Record{r.shape, a.cloneAll(r.values, json, clonedJSON)}
+		v = Object(clone)
+	}
+	if own == "" {
+		return v
+	}
+	s := &carve(&a.spans, 1)[0]
+	*s = span{text: clonedJSON, value: v} // parsed already, so that reading it writes nothing
+	return Value{ptr: unsafe.Pointer(s), tag: tag(v.Kind()) | verbatim}
+}
