@@ -18,7 +18,7 @@ func bytesOrNull(b []byte) record.Value {
 
 // AppendMessage appends m as a list.
 func AppendMessage(dst []byte, m *connector.Message) []byte {
-	dst = appendInts(dst, list, int64(messageFields+2*len(m.Headers)))
+	dst = StartList(dst, messageFields+2*len(m.Headers))
 	dst = appendAll(dst, []record.Value{
 		record.Text(m.Topic), record.Int(int64(m.Partition)), record.Timestamp(m.Timestamp), bytesOrNull(m.Key), m.DecodedKey, record.Bool(m.Tombstone),
 	})
