@@ -11,7 +11,7 @@ import (
 // Reset removes saved state. With keepFiles, that is only the positions and the sinks
 // that hold records, so the others go on knowing their files.
 func Reset(ctx context.Context, open checkpoint.Opener, keepFiles bool) error {
-	authority, err := open(ctx)
+	authority, err := open(ctx, 0)
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func (r *Run) start(own func(closeIt func() error)) ([]reader, error) {
 		open = checkpoint.InMemory()
 	}
 	var err error
-	if r.authority, err = open(r.ctx); err != nil {
+	if r.authority, err = open(r.ctx, 0); err != nil {
 		return nil, err
 	}
 	own(r.authority.Close)

@@ -5,9 +5,6 @@ package checkpoint
 import (
 	"bytes"
 	"context"
-	"errors"
-	"maps"
-	"sync"
 )
 
 // Kind is a kind of owner. The values are stored.
@@ -48,44 +45,17 @@ func Difference(from, to map[Key][]byte) Changes {
 	return changes
 }
 
-// Authority commits checkpoints and restores them. One goroutine uses it.
+// Authority commits checkpoints and restores them. One goroutine uses it, and any number its [Store].
 type Authority interface {
-	// Restore returns all that has been committed.
+	Store
+	// Restore returns all the changes that have been committed.
 	Restore() (map[Key][]byte, error)
-	// Commit makes all of the changes durable, or none. After an error it is not
-	// known which, and only Close may follow.
-	Commit(Changes) error
+	// Commit makes all of the changes and edits durable, or none. Edits apply in order, and
+	// may be nil. After an error it is not known which, and only Close may follow.
+	Commit(changes Changes, edits ...*Edits) error
 	Close() error
 }
 
-// Opener takes hold of an authority for one run.
-type Opener func(ctx context.Context) (Authority, error)
-
-// InMemory returns an authority that lasts as long as the opener does.
-func InMemory() Opener {
-	m := &memory{saved: map[Key][]byte{}}
-	return func(context.Context) (Authority, error) {
-		if !m.held.TryLock() {
-			return nil, errors.New("the state is in use by another run")
-		}
-		return m, nil
-	}
-}
-
-type memory struct {
-	held  sync.Mutex
-	saved map[Key][]byte
-}
-
-func (m *memory) Restore() (map[Key][]byte, error) { return maps.Clone(m.saved), nil }
-
-func (m *memory) Commit(changes Changes) error {
-	maps.Copy(m.saved, changes)
-	maps.DeleteFunc(m.saved, func(_ Key, value []byte) bool { return value == nil })
-	return nil
-}
-
-func (m *memory) Close() error {
-	m.held.Unlock()
-	return nil
-}
+// Opener takes hold of an authority for one run. cache is the memory that the authority
+// may use to make keyed state fast, or 0 for a run that has none.
+type Opener func(ctx context.Context, cache int64) (Authority, error)

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,13 +17,21 @@ import (
 
 // InDir returns the authority that keeps checkpoints in a state directory.
 func InDir(path string) Opener {
-	return func(ctx context.Context) (Authority, error) {
-		d := &dir{path: path, broken: make(chan struct{})}
-		if err := d.guard(func() error { return d.open(disk.From(ctx)) }); err != nil {
-			return nil, errors.Join(err, d.Close())
+	return func(ctx context.Context, cache int64) (Authority, error) {
+		d, err := openDir(disk.From(ctx), path, tuned(cache))
+		if err != nil {
+			return nil, err
 		}
 		return d, nil
 	}
+}
+
+func openDir(files disk.FS, path string, options *pebble.Options) (*dir, error) {
+	d := &dir{path: path, write: &pebble.WriteOptions{Sync: !options.DisableWAL}, broken: make(chan struct{})}
+	if err := d.guard(func() error { return d.open(files, options) }); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
 }
 
 // IsIn reports whether path has been a state directory.
@@ -39,14 +48,17 @@ type dir struct {
 	path  string
 	lock  io.Closer
 	db    *pebble.DB
+	write *pebble.WriteOptions
 	large large
+
+	readers readers
 
 	breaking sync.Once
 	broken   chan struct{}
 	cause    error
 }
 
-func (d *dir) open(files disk.FS) error {
+func (d *dir) open(files disk.FS, options *pebble.Options) error {
 	folder := files.PathJoin(d.path, database)
 	if err := disk.MakeDir(files, folder); err != nil {
 		return err
@@ -58,14 +70,13 @@ func (d *dir) open(files disk.FS) error {
 		return err
 	}
 	d.lock, d.large = lock, large{files: files, folder: files.PathJoin(d.path, "large"), names: map[Key]string{}}
-	d.db, err = pebble.Open(folder, &pebble.Options{
-		FS:                 haltingFS{files, d.halt},
-		Lock:               lock,
-		FormatMajorVersion: pebble.FormatWALSyncChunks, // tells a damaged log from a torn one
-		Logger:             pebbleLog{d},
-		EventListener:      &pebble.EventListener{BackgroundError: d.halt},
-		MemTableSize:       1 << 20, // Pebble reserves as much on disk for each log
-	})
+	options.FS, options.Lock, options.Logger = haltingFS{files, d.halt}, lock, pebbleLog{d}
+	options.FormatMajorVersion = pebble.FormatWALSyncChunks // tells a damaged log from a torn one
+	options.EventListener = &pebble.EventListener{
+		BackgroundError: d.halt,
+		DataCorruption:  func(pebble.DataCorruptionInfo) {}, // the read fails; by default it would halt
+	}
+	d.db, err = pebble.Open(folder, options)
 	return err
 }
 
@@ -77,6 +88,9 @@ func (d *dir) Restore() (map[Key][]byte, error) {
 			return err
 		}
 		for it.First(); it.Valid() && err == nil; it.Next() {
+			if bytes.HasPrefix(it.Key(), keyedPrefix) && !it.SeekGE(keyedEnd) {
+				break
+			}
 			var key Key
 			if key, err = decodeKey(it.Key()); err == nil {
 				saved[key], err = d.large.load(key, it.Value())
@@ -93,9 +107,12 @@ func (d *dir) Restore() (map[Key][]byte, error) {
 	return saved, nil
 }
 
-func (d *dir) Commit(changes Changes) error {
-	return d.guard(func() (err error) {
-		batch := d.db.NewBatch()
+func (d *dir) Commit(changes Changes, edits ...*Edits) error {
+	return d.guard(func() error {
+		batch, err := newBatch(d.db, edits)
+		if err != nil {
+			return err
+		}
 		for key, value := range changes {
 			if stored, storeErr := d.large.store(key, value); value == nil {
 				err = errors.Join(err, batch.Delete(key.encode(), nil))
@@ -104,10 +121,11 @@ func (d *dir) Commit(changes Changes) error {
 			}
 		}
 		if err == nil {
-			err = batch.Commit(pebble.Sync)
+			err = batch.Commit(d.write)
 		}
 		if err == nil {
 			d.large.removeStale()
+			d.readers.renew()
 		}
 		return errors.Join(err, batch.Close())
 	})
@@ -123,6 +141,7 @@ func (d *dir) Close() error {
 	}
 	return d.guard(func() (err error) {
 		if d.db != nil {
+			d.readers.close()
 			err = d.db.Close()
 		}
 		if d.lock != nil {
@@ -141,6 +160,10 @@ func (d *dir) guard(call func() error) (err error) {
 	case <-d.broken:
 		err = d.cause
 	}
+	return d.named(err)
+}
+
+func (d *dir) named(err error) error {
 	if err != nil {
 		return fmt.Errorf("state directory %s: %w", d.path, err)
 	}

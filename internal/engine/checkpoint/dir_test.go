@@ -21,7 +21,7 @@ import (
 
 func mustOpen(ctx context.Context, t *testing.T, open Opener) Authority {
 	t.Helper()
-	a, err := open(ctx)
+	a, err := open(ctx, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,7 +51,7 @@ func TestAuthoritiesRestoreWhatWasCommittedAndServeOneRun(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			if _, err := open(t.Context()); err == nil || !strings.Contains(err.Error(), "in use by another run") {
+			if _, err := open(t.Context(), 0); err == nil || !strings.Contains(err.Error(), "in use by another run") {
 				t.Errorf("a second run got %v", err)
 			}
 			if err := first.Close(); err != nil {
@@ -111,7 +111,7 @@ func testFullDisk(t *testing.T, size int) {
 			return nil
 		})
 		var committed byte
-		authority, err := InDir("/state")(disk.With(t.Context(), full))
+		authority, err := InDir("/state")(disk.With(t.Context(), full), 0)
 		for err == nil && committed < 3 {
 			value := bytes.Repeat([]byte{committed + 1}, size)
 			if err = authority.Commit(Changes{a: value, b: value}); err == nil {
