@@ -1,0 +1,242 @@
+package state
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/tidwall/btree"
+
+	"github.com/weir/weir/internal/engine/checkpoint"
+)
+
+// Options describes a shard.
+type Options struct {
+	Store checkpoint.Store
+	Step  StepID
+	// First and Last are its ranges, inclusive.
+	First, Last int
+	// Memory is for all that it caches, clean, changed or frozen.
+	Memory int64
+	// Shared makes the shard and its views lock, so that each may have its own goroutine.
+	Shared bool
+}
+
+// Shard is one step's state in the ranges that one task owns.
+type Shard struct {
+	o  Options
+	mu sync.Mutex
+
+	table  table
+	ranges []keyRange
+	timers timers
+
+	// The keys of the members and timer index entries that are not yet committed, for scans.
+	changedKeys, frozenKeys orderedKeys
+
+	swept   *checkpoint.Edits // go before the changes, which may write the same cells again
+	dropped [][]byte          // prefixes of members, which go after the changes
+	written int               // the sweeping that writes have earned
+
+	committed atomic.Bool // since the last settle
+	settles   uint64
+
+	key, value []byte // scratch
+}
+
+type keyRange struct {
+	summary
+	unsaved bool // the summary has changed
+	// The store has no members of heads with ids above storedID, nor will it above frozenID.
+	storedID, frozenID uint64
+	// The earliest expiry among the cells that a sweep cannot see yet.
+	changedExpiry, frozenExpiry int64
+}
+
+type orderedKeys struct {
+	btree.Set[string]
+	size int64
+}
+
+// keyOverhead is about what a key in a tree takes besides its bytes.
+const keyOverhead = 48
+
+// Open does not read more than a few entries for each range.
+func Open(o Options) (*Shard, error) {
+	// The rest of the memory is for the frozen edits, and the timers that are next.
+	s := &Shard{o: o, table: newTable(o.Memory / 4 * 3), ranges: make([]keyRange, o.Last-o.First+1), swept: new(checkpoint.Edits)}
+	for i := range s.ranges {
+		sum := summary{soonest: never, nextSoonest: never}
+		value, ok, err := o.Store.Get(nil, appendPrefix(nil, o.Step, uint8(o.First+i), areaSummary))
+		if ok {
+			sum, err = parseSummary(value)
+		}
+		if err != nil {
+			return nil, fatal(err)
+		}
+		s.ranges[i] = keyRange{summary: sum, storedID: sum.lastID, frozenID: sum.lastID, changedExpiry: never, frozenExpiry: never}
+	}
+	if err := s.openTimers(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Shard) rangeAt(r uint8) *keyRange { return &s.ranges[int(r)-s.o.First] }
+
+// enter starts every operation. It is the only place where frozen cells become clean, so
+// what an operation has read from the store is current unless the table has it pinned.
+func (s *Shard) enter() {
+	if s.o.Shared {
+		s.mu.Lock()
+	}
+	if s.committed.Load() {
+		s.settle()
+	}
+}
+
+func (s *Shard) leave() {
+	if s.o.Shared {
+		s.mu.Unlock()
+	}
+}
+
+func (s *Shard) settle() {
+	s.committed.Store(false)
+	s.settles++
+	s.table.frozen, s.table.frozenSize = false, 0
+	s.table.limit += s.frozenKeys.size
+	s.frozenKeys = orderedKeys{}
+	for i := range s.ranges {
+		r := &s.ranges[i]
+		r.storedID, r.frozenExpiry = r.frozenID, never
+	}
+}
+
+// Crowded reports whether changes take up so much memory that a checkpoint should come at once.
+func (s *Shard) Crowded() bool {
+	s.enter()
+	defer s.leave()
+	return s.crowded()
+}
+
+func (s *Shard) crowded() bool { return s.table.changedSize+s.changedKeys.size > s.o.Memory/4 }
+
+// Freeze returns the changes since the last Freeze, or nil if there are none. The shard goes
+// on serving them until committed is called, on any goroutine. That comes before the next Freeze.
+func (s *Shard) Freeze() (edits *checkpoint.Edits, committed func()) {
+	s.enter()
+	defer s.leave()
+	if s.table.changedSize == 0 && s.swept.Empty() && len(s.dropped) == 0 {
+		return nil, func() {}
+	}
+	if s.table.frozen {
+		panic("state: Freeze before the last one was committed")
+	}
+	edits, s.swept = s.swept, new(checkpoint.Edits)
+	edits.Grow(int(s.table.changedSize) - s.table.changedCount*(headerSize-4))
+	s.table.freeze(func(e entry) {
+		if e.is(present) {
+			edits.Set(e.key(), e.value())
+		} else {
+			edits.Delete(e.key())
+		}
+	})
+	for _, prefix := range s.dropped {
+		edits.DeleteRange(prefix, appendPrefixEnd(nil, prefix))
+	}
+	s.dropped, s.frozenKeys, s.changedKeys = nil, s.changedKeys, orderedKeys{}
+	for i := range s.ranges {
+		r := &s.ranges[i]
+		r.frozenID, r.frozenExpiry, r.changedExpiry = r.lastID, r.changedExpiry, never
+		if !r.unsaved {
+			continue
+		}
+		r.unsaved = false
+		if s.key = appendPrefix(s.key[:0], s.o.Step, uint8(s.o.First+i), areaSummary); r.lastID == 0 && r.soonest == never {
+			edits.Delete(s.key)
+		} else {
+			s.value = r.append(s.value[:0])
+			edits.Set(s.key, s.value)
+		}
+	}
+	return edits, func() { s.committed.Store(true) }
+}
+
+// read appends a cell's value to dst. A shared shard is not locked while the store reads.
+func (s *Shard) read(dst, key []byte, hash uint32) (value []byte, ok bool, err error) {
+	s.enter()
+	if value, ok, known := s.cached(dst, key, hash); known {
+		s.leave()
+		return value, ok, nil
+	}
+	settles := s.settles
+	s.leave()
+	if value, ok, err = s.o.Store.Get(dst, key); err != nil {
+		return dst, false, fatal(err)
+	}
+	s.enter()
+	defer s.leave()
+	if s.o.Shared { // Due may have been at the cell
+		if e, _ := s.table.find(key, hash); e != nil || settles != s.settles {
+			return value, ok, nil
+		}
+	}
+	s.remember(key, hash, value[len(dst):], ok)
+	return value, ok, nil
+}
+
+func (s *Shard) cached(dst, key []byte, hash uint32) (value []byte, ok, known bool) {
+	e, _ := s.table.find(key, hash)
+	if e == nil {
+		return dst, false, s.isUnstored(key)
+	}
+	e[0] |= reread
+	return append(dst, e.value()...), e.is(present), true
+}
+
+func (s *Shard) remember(key []byte, hash uint32, value []byte, exists bool) {
+	if !exists {
+		s.table.add(key, hash, nil, 0)
+	} else if int64(len(value)) <= s.o.Memory/4 {
+		s.table.add(key, hash, value, present|stored)
+	}
+}
+
+// write changes a cell. fresh says that it did not exist.
+func (s *Shard) write(key []byte, hash uint32, value []byte, exists, fresh bool) {
+	pending := s.table.put(key, hash, value, exists, fresh)
+	area := key[areaAt]
+	if area != areaState {
+		s.order(string(key), pending, exists)
+	}
+	if exists && area != areaTimer {
+		s.written += sweepCost(value)
+		if _, _, expires := splitTrailer(value); expires != never {
+			s.rangeAt(rangeOf(key)).expect(expires)
+		}
+	}
+}
+
+func (s *Shard) order(key string, pending, exists bool) {
+	before := s.changedKeys.Len()
+	if pending {
+		s.changedKeys.Insert(key)
+	} else {
+		s.changedKeys.Delete(key)
+	}
+	size := int64((s.changedKeys.Len() - before) * (len(key) + keyOverhead))
+	s.changedKeys.size += size
+	s.table.limit -= size
+	if key[areaAt] == areaTimer {
+		s.indexChanged(key, exists)
+	}
+}
+
+func (s *Shard) newID(keyRange uint8) uint64 {
+	s.enter()
+	defer s.leave()
+	r := s.rangeAt(keyRange)
+	r.lastID++
+	r.unsaved = true
+	return r.lastID
+}

@@ -1,0 +1,259 @@
+package state
+
+import (
+	"sync/atomic"
+
+	"github.com/tidwall/btree"
+)
+
+// Timer is a timer that may be due. It borrows nothing.
+type Timer struct {
+	Key  []byte
+	Name string
+	At   int64
+}
+
+// timers is the front of the timer index. Each entry of the index is in soon, or in out, or
+// at or after its range's horizon.
+type timers struct {
+	soon     *btree.BTreeG[string] // by time
+	size     int64                 // of soon
+	out      map[string]struct{}   // returned by Due, and not yet taken
+	horizons []string              // by range; "" is after everything
+	nearest  int                   // which horizon is first
+	next     atomic.Int64
+	page     page
+}
+
+func timeOf(indexKey string) int64 {
+	if indexKey == "" {
+		return never
+	}
+	return readTime([]byte(indexKey[prefixSize : prefixSize+8]))
+}
+
+func (s *Shard) openTimers() error {
+	t := &s.timers
+	t.soon = btree.NewBTreeGOptions(func(a, b string) bool { return a[prefixSize:] < b[prefixSize:] }, btree.Options{NoLocks: true})
+	t.out, t.horizons = map[string]struct{}{}, make([]string, len(s.ranges))
+	for i := range t.horizons {
+		err := scanPrefix(s.o.Store, appendPrefix(nil, s.o.Step, uint8(s.o.First+i), areaTimer), func(key, _ []byte) (bool, error) {
+			_, err := parseIndexKey(key)
+			t.horizons[i] = string(key)
+			return false, err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	t.findNearest()
+	t.publish()
+	return nil
+}
+
+func (t *timers) findNearest() {
+	first := int64(never)
+	for i, horizon := range t.horizons {
+		if at := timeOf(horizon); at < first {
+			t.nearest, first = i, at
+		}
+	}
+}
+
+func (t *timers) publish() {
+	first, _ := t.soon.Min()
+	t.next.Store(min(timeOf(first), timeOf(t.horizons[t.nearest])))
+}
+
+func (t *timers) add(key string) {
+	if _, had := t.soon.Set(key); !had {
+		t.size += int64(len(key) + keyOverhead)
+	}
+}
+
+func (t *timers) remove(key string) {
+	if _, had := t.soon.Delete(key); had {
+		t.size -= int64(len(key) + keyOverhead)
+	}
+}
+
+func (s *Shard) timerMemory() int64 { return s.o.Memory / 16 }
+
+// trimTimers forgets the latest entries until the rest fit, and pulls their horizons in.
+func (s *Shard) trimTimers() {
+	for t := &s.timers; t.size > s.timerMemory() && t.soon.Len() > 1; {
+		key, _ := t.soon.Max()
+		t.remove(key)
+		i := int(rangeOf(key)) - s.o.First
+		if t.horizons[i] = key; timeOf(key) < timeOf(t.horizons[t.nearest]) {
+			t.nearest = i
+		}
+	}
+}
+
+func (s *Shard) indexChanged(key string, exists bool) {
+	t := &s.timers
+	delete(t.out, key)
+	if !exists {
+		t.remove(key)
+	} else if horizon := t.horizons[int(rangeOf(key))-s.o.First]; horizon == "" || key < horizon {
+		t.add(key)
+		s.trimTimers()
+	}
+	t.publish()
+}
+
+// passHorizon reads on from the nearest horizon.
+func (s *Shard) passHorizon() error {
+	t, p := &s.timers, &s.timers.page
+	from := []byte(t.horizons[t.nearest])
+	p.start(from, from[:prefixSize])
+	if err := s.turn(p, int(min(max(s.timerMemory()/int64(len(s.ranges))/256, 4), 256))); err != nil {
+		return err
+	}
+	if t.horizons[t.nearest] = ""; !p.done {
+		t.horizons[t.nearest] = string(p.from)
+	}
+	for i := range p.len() {
+		key, _ := p.cell(i)
+		if _, err := parseIndexKey(key); err != nil {
+			return err
+		}
+		if _, out := t.out[string(key)]; !out {
+			t.add(string(key))
+		}
+	}
+	t.findNearest()
+	s.trimTimers()
+	return nil
+}
+
+// NextTimer returns a time before which Due has nothing, or math.MaxInt64. It is cheap.
+func (s *Shard) NextTimer() int64 { return s.timers.next.Load() }
+
+// Due returns up to limit timers, each once in a run, and those of one key by time. They stay
+// saved until a view takes them. A crowded shard may return fewer than it has, or none:
+// only NextTimer says that there are no more.
+func (s *Shard) Due(now int64, limit int) (due []Timer, err error) {
+	s.enter()
+	defer s.leave()
+	t := &s.timers
+	defer t.publish()
+	now = min(now, never-1)
+	for steps := 0; err == nil && len(due) < limit && (steps < 256 || !s.crowded()); steps++ {
+		first, _ := t.soon.Min()
+		at, horizon := timeOf(first), timeOf(t.horizons[t.nearest])
+		switch {
+		case min(at, horizon) > now:
+			return due, nil
+		case horizon < at:
+			err = s.passHorizon()
+		default:
+			due, err = s.resolve(due, first)
+		}
+	}
+	return due, err
+}
+
+// resolve appends the timer of an index entry that has come due, or moves the entry to
+// where the timer has gone.
+func (s *Shard) resolve(due []Timer, indexKey string) ([]Timer, error) {
+	raw := []byte(indexKey)
+	timer, err := parseIndexKey(raw)
+	if err != nil {
+		return due, err
+	}
+	s.key = appendStateKey(s.key[:0], s.o.Step, rangeOf(raw), timer.Key, tagTimer, timer.Name)
+	hash := hashOf(s.key)
+	value, exists, known := s.cached(s.value[:0], s.key, hash)
+	if !known {
+		if value, exists, err = s.o.Store.Get(value, s.key); err != nil {
+			return due, fatal(err)
+		}
+		s.remember(s.key, hash, value, exists)
+	}
+	var a alarm
+	if s.value = value; exists {
+		if a, err = parseAlarm(value); err != nil {
+			return due, err
+		}
+	}
+	if exists && a.at == timer.At {
+		s.timers.remove(indexKey)
+		s.timers.out[indexKey] = struct{}{}
+		return append(due, timer), nil
+	}
+	s.write(raw, hashOf(raw), nil, false, false)
+	if exists && a.at > timer.At {
+		s.value = alarm{a.at, a.at}.append(s.value[:0])
+		s.write(s.key, hash, s.value, true, false)
+		timer.At = a.at
+		s.key = appendIndexKey(s.key[:0], s.o.Step, rangeOf(raw), timer)
+		s.write(s.key, hashOf(s.key), nil, true, false)
+	}
+	return due, nil
+}
+
+// SetTimer sets or moves the key's timer of that name.
+func (v *View) SetTimer(name string, at int64) {
+	c, a := v.alarm(name)
+	if c == nil {
+		return
+	}
+	if !c.exists || at < a.at { // a later time leaves the index to Due
+		if c.exists {
+			v.index(name, a.indexed, false)
+		}
+		a.indexed = at
+		v.index(name, at, true)
+	}
+	a.at = at
+	v.buffer.set(c, a.append(c.value[:0]))
+}
+
+// ClearTimer removes the key's timer of that name, if it has one.
+func (v *View) ClearTimer(name string) {
+	if c, a := v.alarm(name); c != nil && c.exists {
+		v.index(name, a.indexed, false)
+		v.buffer.remove(c)
+	}
+}
+
+// Take deals with a timer from Due, as a buffered write. If that is still set and due by
+// the view's time, Take clears it and returns the time that it was set to.
+func (v *View) Take(t Timer) (at int64, fires bool) {
+	c, a := v.alarm(t.Name)
+	if c == nil {
+		return 0, false
+	}
+	if v.index(t.Name, t.At, false); !c.exists {
+		return 0, false
+	}
+	if v.ClearTimer(t.Name); a.at > v.now {
+		v.SetTimer(t.Name, a.at)
+		return 0, false
+	}
+	return a.at, true
+}
+
+func (v *View) alarm(name string) (*cell, alarm) {
+	c := v.named(tagTimer, name)
+	if c == nil || !c.exists {
+		return c, alarm{}
+	}
+	a, err := parseAlarm(c.value)
+	if v.err = err; err != nil {
+		return nil, a
+	}
+	return c, a
+}
+
+func (v *View) index(name string, at int64, exists bool) {
+	b := v.buffer
+	b.key = appendIndexKey(b.key[:0], v.shard.o.Step, v.keyRange, Timer{v.key, name, at})
+	if c := b.cell(b.key); exists {
+		b.set(c, c.value[:0])
+	} else {
+		b.remove(c)
+	}
+}
