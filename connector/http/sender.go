@@ -47,7 +47,7 @@ type sender struct {
 }
 
 func newSender(ctx context.Context, config SinkConfig, options request.Options, keyed, hasBody bool, host connector.SinkHost) *sender {
-	s := &sender{config: config, hasBody: hasBody, client: request.New(options, host), host: host, queues: make([]queue, 1)}
+	s := &sender{config: config, hasBody: hasBody, client: request.New(options), host: host, queues: make([]queue, 1)}
 	if s.ctx, s.fail = context.WithCancelCause(ctx); keyed {
 		s.queues = make([]queue, options.Connections)
 	}
@@ -111,7 +111,7 @@ func (s *sender) work(ready <-chan *parcel) {
 
 // send halves a batch that the server refuses, until the guilty records are alone.
 func (s *sender) send(p *parcel, rows []row) error {
-	err := s.client.Do(s.ctx, p.path, s.body(p, rows))
+	err := s.client.Do(s.ctx, s.host, p.path, s.body(p, rows))
 	switch {
 	case err == nil || fault.KindOf(err, fault.Fatal) != fault.BadRecord:
 		return err

@@ -19,12 +19,10 @@ import (
 	"github.com/weir/weir/record"
 )
 
-// SinkConfig says what requests a [Sink] makes.
-type SinkConfig struct {
+// Requests is what a [Sink] has in common with the http step of pipeline files.
+type Requests struct {
 	// URL may have {NAME} in its path and query, for each [Param].
-	URL string `yaml:"url" required:"true" doc:"Where to send records; {EXPRESSION} in the path or query is filled in from each."`
-	// Method is by default POST.
-	Method string `yaml:"method" enum:"POST,PUT,PATCH,DELETE,GET" doc:"The requests' method; by default POST."`
+	URL string `yaml:"url" required:"true" doc:"Where requests go; {EXPRESSION} in the path or query is filled in from each record."`
 	// Headers go with every request.
 	Headers map[string]string `yaml:"headers" doc:"Headers for every request, as literal text."`
 	// Timeout bounds each attempt: by default 30 s.
@@ -34,6 +32,13 @@ type SinkConfig struct {
 	// Retries is how often a request is tried again before its records are bad ones.
 	// By default that goes on without end.
 	Retries *int `yaml:"retries" min:"0" doc:"How often to try a request again before its records are bad; by default without end."`
+}
+
+// SinkConfig says what requests a [Sink] makes.
+type SinkConfig struct {
+	Requests
+	// Method is by default POST.
+	Method string `yaml:"method" enum:"POST,PUT,PATCH,DELETE,GET" doc:"The requests' method; by default POST."`
 	// Concurrency is how many requests are under way at once: by default 1, which keeps
 	// the records' order, or with an [OrderKey] 16.
 	Concurrency int `yaml:"concurrency" min:"1" doc:"How many requests are under way at once; by default 1, or 16 with order_key."`

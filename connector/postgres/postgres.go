@@ -1,4 +1,4 @@
-// Package postgres writes records to a Postgres table, of version 12 or later.
+// Package postgres writes records to a table of Postgres 12 or later, and looks rows up.
 package postgres
 
 import (

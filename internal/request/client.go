@@ -19,6 +19,7 @@ import (
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/pace"
+	"github.com/weir/weir/record"
 )
 
 // Options is what all of a client's requests have in common.
@@ -32,10 +33,13 @@ type Options struct {
 	Timeout time.Duration
 	// Rate is the most attempts in a second; 0 is no limit.
 	Rate float64
-	// Retries is how often a request is tried again; nil is without end.
+	// Retries is how often [Client.Do] tries a request again; nil is without end.
 	Retries *int
 	// Connections is how many are kept for reuse.
 	Connections int
+	// LargestAnswer is the most bytes that [Client.Fetch] takes, once they are
+	// decompressed. If it is 0, answers are dropped.
+	LargestAnswer int64
 }
 
 // Check reports what is wrong with o.
@@ -57,17 +61,18 @@ func (o Options) Check() error {
 // Client makes requests to one server. It is safe for concurrent use.
 type Client struct {
 	o       Options
-	host    connector.Host
 	client  http.Client
 	header  http.Header
 	pace    *pace.Pace
 	secrets *strings.Replacer
+	late    error
 }
 
 // New returns a client for options that have passed their Check.
-func New(o Options, host connector.Host) *Client {
-	c := &Client{o: o, host: host, pace: pace.New(o.Rate), header: http.Header{"User-Agent": {"weir"}}}
+func New(o Options) *Client {
+	c := &Client{o: o, pace: pace.New(o.Rate), header: http.Header{"User-Agent": {"weir"}}}
 	c.o.Timeout = cmp.Or(o.Timeout, 30*time.Second)
+	c.late = fmt.Errorf("no answer within the timeout of %v", c.o.Timeout)
 	c.client.CheckRedirect = c.follow
 	c.client.Transport = &http.Transport{
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: o.Connections, IdleConnTimeout: 30 * time.Second,
@@ -101,11 +106,13 @@ func New(o Options, host connector.Host) *Client {
 func (c *Client) Close() { c.client.CloseIdleConnections() }
 
 // follow lets a redirect pass only if it keeps the server and the method, so that
-// credentials reach nobody else and no body is dropped.
+// credentials reach nobody else and no body is dropped. A 303 says that the body was
+// taken, and where the answer is.
 func (c *Client) follow(next *http.Request, before []*http.Request) error {
 	const most = 5
 	first := before[0]
-	if next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || next.Method != first.Method || len(before) > most {
+	taken := c.o.LargestAnswer > 0 && next.Response.StatusCode == http.StatusSeeOther
+	if next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || next.Method != before[len(before)-1].Method && !taken || len(before) > most {
 		return http.ErrUseLastResponse
 	}
 	return nil
@@ -116,10 +123,10 @@ var ErrRetries = errors.New("no retries are left")
 
 // Do sends a request, with a path and query from [Template.Append] and a body that
 // may be nil, until it has an outcome. Its error is fatal or a bad record.
-func (c *Client) Do(ctx context.Context, path string, body []byte) error {
+func (c *Client) Do(ctx context.Context, host connector.Host, path string, body []byte) error {
 	attempts := 0
-	return c.host.Retry(ctx, func() error {
-		err := c.attempt(ctx, path, body)
+	return host.Retry(ctx, func() error {
+		_, err := c.Fetch(ctx, path, body, "")
 		if attempts++; c.o.Retries != nil && attempts > *c.o.Retries && ctx.Err() == nil && fault.KindOf(err, fault.Fatal) == fault.Transient {
 			return connector.BadRecord(fmt.Errorf("%w, and %w", err, ErrRetries))
 		}
@@ -127,36 +134,58 @@ func (c *Client) Do(ctx context.Context, path string, body []byte) error {
 	})
 }
 
-func (c *Client) attempt(ctx context.Context, path string, body []byte) error {
+const idempotencyHeader = "Idempotency-Key"
+
+// Fetch makes one attempt at a request, and returns the answer, which borrows nothing.
+// The time that it waits for its turn is not part of the timeout. Its errors are marked.
+func (c *Client) Fetch(ctx context.Context, path string, body []byte, idempotencyKey string) (answer record.Value, err error) {
 	if err := c.pace.Wait(ctx); err != nil {
-		return connector.Fatal(err)
+		return answer, connector.Transient(err)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, c.o.Timeout, fmt.Errorf("no answer within the timeout of %v", c.o.Timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, c.o.Timeout, c.late)
 	defer cancel()
 	origin := c.o.URL.origin
-	request, err := http.NewRequestWithContext(ctx, c.o.Method, origin+path, bytes.NewReader(body))
-	if err != nil {
-		return connector.Fatal(errors.New(origin + ": the method or url is not valid"))
+	var content io.Reader
+	if body != nil {
+		content = bytes.NewReader(body)
 	}
-	request.Header, request.Host = maps.Clone(c.header), cmp.Or(c.header.Get("Host"), request.Host)
+	request, err := http.NewRequestWithContext(ctx, c.o.Method, origin+path, content)
+	if err != nil {
+		return answer, connector.Fatal(errors.New(origin + ": the method or url is not valid"))
+	}
+	maps.Copy(request.Header, c.header)
+	request.Host = cmp.Or(c.header.Get("Host"), request.Host)
 	if body != nil && c.header["Content-Type"] == nil {
-		request.Header.Set("Content-Type", c.o.ContentType)
+		request.Header["Content-Type"] = []string{c.o.ContentType}
+	}
+	if idempotencyKey != "" && c.header[idempotencyHeader] == nil {
+		request.Header[idempotencyHeader] = []string{idempotencyKey}
 	}
 	response, err := c.client.Do(request)
 	if err != nil {
-		return fmt.Errorf("%s: %w", origin, Unanswered(err))
+		// What is not HTTP is quoted in the error, and may be an echo of the request.
+		if err = Unanswered(err); strings.Contains(err.Error(), `"`) {
+			err = fault.Mark(errors.New(c.secrets.Replace(err.Error())), fault.KindOf(err, fault.Fatal))
+		}
+		return answer, fmt.Errorf("%s: %w", origin, err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	// A connection serves again only if its answer was read to the end.
-	answer, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
-	if response.StatusCode/100 == 2 || response.StatusCode == http.StatusSeeOther {
-		return nil
+	success, wanted := response.StatusCode/100 == 2, c.o.LargestAnswer > 0
+	if success && wanted {
+		if answer, err = c.readAnswer(response); err != nil {
+			err = fmt.Errorf("%s: %w", origin, err)
+		}
+		return answer, err
 	}
-	return c.refusal(response, answer)
+	// A connection serves again only if its answer was read to the end.
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
+	if success || response.StatusCode == http.StatusSeeOther && !wanted {
+		return answer, nil
+	}
+	return answer, c.refusal(response, text)
 }
 
 func (c *Client) refusal(response *http.Response, answer []byte) error {
-	const mostShown = 200
 	status := response.StatusCode
 	message := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", c.o.URL.origin, status, http.StatusText(status)))
 	switch {
@@ -176,8 +205,18 @@ func (c *Client) refusal(response *http.Response, answer []byte) error {
 		message += "; put the final address in url"
 		return connector.Fatal(errors.New(message))
 	}
-	if text := strings.TrimSpace(c.secrets.Replace(string(answer))); text != "" {
-		message += fmt.Sprintf(": %.*q", mostShown, text)
+	message += c.quote(answer)
+	if status == http.StatusNotFound {
+		return connector.BadRecord(NotFoundError(message))
 	}
 	return connector.BadRecord(errors.New(message))
+}
+
+// quote returns the start of an answer without secrets, to go at the end of a message.
+func (c *Client) quote(answer []byte) string {
+	const mostShown = 200
+	if text := strings.TrimSpace(c.secrets.Replace(string(answer))); text != "" {
+		return fmt.Sprintf(": %.*q", mostShown, text)
+	}
+	return ""
 }

@@ -15,6 +15,11 @@ import (
 	"github.com/weir/weir/connector"
 )
 
+// NotFoundError is the error of a 404.
+type NotFoundError string
+
+func (e NotFoundError) Error() string { return string(e) }
+
 // Unanswered marks the error of a request that got no answer. It is transient, unless
 // only a change of settings can help. It loses the URL, which may hold a secret.
 func Unanswered(err error) error {

@@ -59,33 +59,43 @@ type httpSink struct {
 	Body     *expression `yaml:"body" doc:"What to send, as JSON; by default the record."`
 	OrderKey key         `yaml:"order_key" doc:"Records with the same key keep their order, and others are sent side by side."`
 
-	params []expression
-	names  []string
+	url urlTemplate
 }
 
-func (h *httpSink) Check() error {
-	node := h.Node.Get("url")
-	template, err := request.Parse(h.URL)
-	if err != nil {
-		return node.Errorf("%v", err)
+// urlTemplate is a URL, and the expression in each of its holes.
+type urlTemplate struct {
+	*request.Template
+	params []expression
+}
+
+func parseURL(node *config.Node, text string) (u urlTemplate, err error) {
+	if u.Template, err = request.Parse(text); err != nil {
+		return u, node.Errorf("%v", err)
 	}
-	for _, hole := range template.Holes {
+	for _, hole := range u.Holes {
 		e := expression{node: node}
 		e.Expr, err = expr.Parse(hole.Text)
 		if syntax, ok := errors.AsType[*expr.Error](err); ok {
-			return node.At(hole.Offset+syntax.Offset).Errorf("%s", node.Redact(syntax.Message))
+			return u, node.At(hole.Offset+syntax.Offset).Errorf("%s", node.Redact(syntax.Message))
 		} else if err != nil {
-			return err
+			return u, err
 		}
-		h.params, h.names = append(h.params, e), append(h.names, strings.TrimSpace(hole.Text))
+		u.params = append(u.params, e)
+	}
+	return u, nil
+}
+
+func (h *httpSink) Check() (err error) {
+	if h.url, err = parseURL(h.Node.Get("url"), h.URL); err != nil {
+		return err
 	}
 	return checkWhole(h.connector(""))
 }
 
 func (h *httpSink) connector(string) recordSink {
 	var options []http.Option[record.Record]
-	for i, e := range h.params {
-		options = append(options, http.Param(h.names[i], e.value()))
+	for i, e := range h.url.params {
+		options = append(options, http.Param(strings.TrimSpace(h.url.Holes[i].Text), e.value()))
 	}
 	if h.Body != nil {
 		options = append(options, http.Body(h.Body.value()))
@@ -97,7 +107,7 @@ func (h *httpSink) connector(string) recordSink {
 }
 
 func (h *httpSink) expressions() []expression {
-	all := slices.Concat(h.params, h.OrderKey)
+	all := slices.Concat(h.url.params, h.OrderKey)
 	if h.Body != nil {
 		all = append(all, *h.Body)
 	}

@@ -270,7 +270,7 @@ func TestStructsKeepTheirKeysOrderSideBySide(t *testing.T) {
 	}
 	in.End()
 	p, user := weirtest.New(t), connector.By(func(e event) record.Value { return record.Int(int64(e.User)) })
-	weir.To(weir.From(p, in), weirhttp.Sink(weirhttp.SinkConfig{URL: s.URL + "/{user}"}, weirhttp.Param("user", user), weirhttp.OrderKey(user)))
+	weir.To(weir.From(p, in), weirhttp.Sink(weirhttp.SinkConfig{Requests: weirhttp.Requests{URL: s.URL + "/{user}"}}, weirhttp.Param("user", user), weirhttp.OrderKey(user)))
 	must(t, p.Run(t.Context()))
 	taken, seen := s.take(), map[int]int{}
 	for _, request := range taken {
