@@ -38,4 +38,8 @@ func TestTLSAndSASL(t *testing.T) {
 	c.has(run(0, source+trust+", sasl: {user: etl, password: hunter2, mechanism: scram-sha-512}}}"), "read 3")
 	c.has(run(1, source+trust+", sasl: {user: etl, password: hunter3}}}"), `refused user "etl"`)
 	c.has(run(1, source+"tls: true, sasl: {user: etl, password: hunter2}}}"), "unknown authority")
+	// Without TLS, all that a client sees is a broker that hangs up. A command ends, and a pipeline waits.
+	c.has(rig.Run(t, dir, 1, "produce", "out", "--brokers", c.addr), "TLS")
+	write("p.yaml", []byte(c.own("source: {generate: {kind: orders, count: 3}}\nsink: {kafka: {BROKERS, topic: '@'}}")))
+	rig.Start(t, dir, "run", "p.yaml").Says("is TLS missing")
 }
