@@ -21,6 +21,8 @@ func compile(n *node) code {
 		return compileMember(n)
 	case opVariable:
 		return func(e *Evaluator) record.Value { return e.variables[n.slot] }
+	case opAggregate:
+		return func(e *Evaluator) record.Value { return *e.aggregates[n.slot] }
 	case opLambda:
 		return compile(n.args[0])
 	case opObject:

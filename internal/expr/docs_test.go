@@ -12,12 +12,16 @@ var update = flag.Bool("update", false, "rewrite the function tables in docs/exp
 
 func functionTables() string {
 	var b strings.Builder
-	for _, group := range groups {
-		fmt.Fprintf(&b, "\n### %s\n\n| Function | Result | Also named |\n|---|---|---|\n", group.title)
-		for _, fn := range group.functions {
+	table := func(title string, list []*function) {
+		fmt.Fprintf(&b, "\n### %s\n\n| Function | Result | Also named |\n|---|---|---|\n", title)
+		for _, fn := range list {
 			fmt.Fprintf(&b, "| `%s` | %s | %s |\n", fn.usage(), fn.doc, strings.Join(strings.Fields(fn.names)[1:], ", "))
 		}
 	}
+	for _, group := range groups {
+		table(group.title, group.functions)
+	}
+	table("Aggregate functions", aggregateFunctions)
 	return b.String()
 }
 
@@ -41,7 +45,7 @@ func TestDeclarations(t *testing.T) {
 	for _, group := range groups {
 		for _, fn := range group.functions {
 			for name := range strings.FieldsSeq(fn.names) {
-				if functions[name] != fn {
+				if functions[name] != fn || aggregates[name] != nil {
 					t.Errorf("%s is declared twice", name)
 				}
 			}

@@ -31,10 +31,14 @@ type Expr struct {
 	src     string
 	root    *node
 	watches []*watch
+
+	aggregates []*Aggregate
 }
 
 // Parse reads an expression. Its errors are of type [*Error].
-func Parse(src string) (x *Expr, err error) {
+func Parse(src string) (*Expr, error) { return parse(src, false) }
+
+func parse(src string, mayAggregate bool) (x *Expr, err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			refusal, ok := r.(*Error)
@@ -44,9 +48,9 @@ func Parse(src string) (x *Expr, err error) {
 			x, err = nil, refusal
 		}
 	}()
-	p := parser{src: src, tokens: lex(src), watched: map[string]*watch{}}
+	p := parser{src: src, tokens: lex(src), watched: map[string]*watch{}, mayAggregate: mayAggregate}
 	root := p.whole()
-	return &Expr{src, root, p.watches}, nil
+	return &Expr{src, root, p.watches, p.aggregates}, nil
 }
 
 // String returns the text that x was parsed from.
@@ -63,7 +67,8 @@ type Evaluator struct {
 	// the evaluation goes on, so that no closure has to check for errors.
 	err error
 	scratch
-	variables []record.Value // of the lambdas that are running, outermost first
+	variables  []record.Value // of the lambdas that are running, outermost first
+	aggregates []*record.Value
 
 	root  *node
 	value code

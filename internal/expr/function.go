@@ -59,16 +59,22 @@ var groups = []struct {
 
 // functions finds a function by any of its names.
 var functions = func() map[string]*function {
-	all := map[string]*function{}
+	var all []*function
 	for _, group := range groups {
-		for _, fn := range group.functions {
-			for name := range strings.FieldsSeq(declare(fn).names) {
-				all[name] = fn
-			}
+		all = append(all, group.functions...)
+	}
+	return byName(all)
+}()
+
+func byName(list []*function) map[string]*function {
+	all := map[string]*function{}
+	for _, fn := range list {
+		for name := range strings.FieldsSeq(declare(fn).names) {
+			all[name] = fn
 		}
 	}
 	return all
-}()
+}
 
 // operators holds the operators that are evaluated like functions.
 var operators = map[string]*function{

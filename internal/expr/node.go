@@ -15,6 +15,7 @@ const (
 	opField                // name
 	opMember               // args[0].name
 	opVariable             // of the lambda that has slot others around it
+	opAggregate            // the expression's aggregate number slot
 	opLambda               // args[0] is the body
 	opObject               // a value for each name in shape
 	opCall                 // fn(args...)
@@ -61,6 +62,8 @@ type node struct {
 	fn     *function
 	target cast.Type
 	watch  *watch
+
+	aggregate *Aggregate
 }
 
 func constant(v record.Value, offset int) *node { return &node{value: v, offset: offset} }

@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,6 +89,9 @@ func (p *parser) name(t token) *node {
 		if name == t.text {
 			return &node{op: opVariable, offset: t.start, slot: slot}
 		}
+	}
+	if slices.Contains(p.hidden, t.text) {
+		refuse(t.start, "an aggregate cannot use %s, the variable of a lambda around it", t.text)
 	}
 	return &node{op: opField, offset: t.start, name: t.text, watch: p.watch("", t.text, t.start)}
 }
@@ -188,11 +190,16 @@ func (p *parser) callBody(name token) *node {
 		p.expect("in")
 		return p.call(functions["strpos"], name.start, p.last(), part)
 	}
+	if fn := aggregates[name.key]; fn != nil {
+		return p.aggregate(name, fn)
+	}
 	fn := functions[name.key]
 	if fn == nil {
-		hint := suggest.Hint(name.key, slices.Sorted(maps.Keys(functions)))
+		hint := suggest.Hint(name.key, p.callable())
 		if other := otherNames[name.key]; other != "" {
 			hint = "; use " + other
+		} else if hint == "" && p.mayAggregate {
+			hint = "; the aggregates are " + aggregateNames()
 		}
 		refuse(name.start, "unknown function %q%s", name.text, hint)
 	}
@@ -230,7 +237,6 @@ var otherNames = map[string]string{
 	"float": "x::double", "date": "x::date", "to_date": "x::date or strptime", "timestamp": "x::timestamp",
 	"to_char": "strftime", "date_format": "strftime", "from_unixtime": "to_timestamp", "unix_timestamp": "epoch",
 	"parse_json": "json", "from_json": "json", "regexp_like": "regexp_matches", "join": "array_to_string",
-	"min": "least or list_min", "max": "greatest or list_max", "sum": "list_sum", "avg": "list_avg",
 	"hash": "md5 or md5_number_lower",
 }
 

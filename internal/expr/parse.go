@@ -20,6 +20,10 @@ type parser struct {
 	folder    Evaluator
 	watches   []*watch
 	watched   map[string]*watch
+
+	mayAggregate, inAggregate bool
+	aggregates                []*Aggregate
+	hidden                    []string // the variables of the lambdas around the open aggregate
 }
 
 // How tightly operators bind, loosest first.
