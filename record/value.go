@@ -3,6 +3,7 @@ package record
 import (
 	"math"
 	"strconv"
+	"strings"
 	"time"
 	"unsafe"
 )
@@ -215,8 +216,10 @@ func (v Value) Record() Record {
 
 // Clone returns a copy of v that borrows nothing.
 func (v Value) Clone() Value {
-	if v.ptr != nil {
+	if v.Kind() >= KindList {
 		v, _ = new(Arena).Value(v)
+	} else if v.ptr != nil && v.hasText() {
+		v.ptr = unsafe.Pointer(unsafe.StringData(strings.Clone(v.str())))
 	}
 	return v
 }
