@@ -28,13 +28,17 @@ func (p *Pipeline) claim(kind, name string) string {
 	return key.name
 }
 
-func addStep[T any](in Stream[T], kind, name string, build func(*engine.Worker) func(T) error) {
+func addStep[T any](in Stream[T], kind string, opts []Option, build func(*engine.Worker) func(T) error) {
 	p := in.pipeline
-	step := engine.AddStep(&p.graph, in.node, name, build)
-	if name == "" {
+	p.nameStep(engine.AddStep(&p.graph, in.node, p.options(kind, opts).name, build), kind)
+}
+
+// nameStep claims the name that step was given, or else names it and the other unnamed ones anew.
+func (p *Pipeline) nameStep(step *engine.Step, kind string) {
+	if step.Name == "" {
 		p.unnamed[kind] = append(p.unnamed[kind], step)
 	} else {
-		p.claim(kind, name)
+		p.claim(kind, step.Name)
 	}
 	for kind, steps := range p.unnamed {
 		for i, step := range steps {

@@ -8,6 +8,9 @@
 // use. Each lane's records still reach the sinks in their order. An error or a
 // panic in a step makes its record a bad one, unless [connector.Transient] or
 // [connector.Fatal] marks the error.
+//
+// [KeyBy] leads to the steps that keep each key's order: [Process], which has state and
+// timers, and [Async] and [ProcessAsync], which make thousands of slow calls at once.
 package weir
 
 import (
@@ -29,8 +32,8 @@ import (
 // it. A zero setting means its default. Change neither while it runs.
 type Pipeline struct {
 	// State is where progress is kept. By default that is nowhere for a pipeline
-	// that only prints, the consumer group for one that reads Kafka and delivers at
-	// least once, and otherwise Dir.
+	// that only prints, the consumer group for one that reads Kafka, has no keyed
+	// step and delivers at least once, and otherwise Dir.
 	State State
 	// Dir is the default state directory: by default .weir/NAME.
 	Dir string
@@ -53,6 +56,8 @@ type Pipeline struct {
 	Workers int
 	// Memory is the budget in bytes for all that is in flight: by default 256 MiB.
 	Memory int64
+	// StateCache is the memory in bytes for keyed state, of which the rest is on disk: by default 128 MiB.
+	StateCache int64
 	// RecordSize is the size in bytes past which a record is bad: by default 16 MiB.
 	RecordSize int
 	// PendingBatches is how many batches a lane may have in flight: by default 1,024.
@@ -69,20 +74,22 @@ type Pipeline struct {
 	// Log gets warnings. The default is [slog.Default].
 	Log *slog.Logger
 
-	name    string
-	graph   engine.Graph
-	sources []*sourceNode
-	sinks   []sinkNode
-	letters *sinkNode
-	names   map[scopedName]bool
-	unnamed map[string][]*engine.Step // by kind
-	err     error                     // the first mistake in building
-	latest  atomic.Pointer[engine.Run]
+	name     string
+	graph    engine.Graph
+	sources  []*sourceNode
+	sinks    []sinkNode
+	letters  *sinkNode
+	stateful bool // it has a keyed step
+	names    map[scopedName]bool
+	unnamed  map[string][]*engine.Step // by kind
+	err      error                     // the first mistake in building
+	latest   atomic.Pointer[engine.Run]
 }
 
 // The defaults that a program may have to plan its own limits around.
 const (
 	DefaultMemory       = 256 << 20
+	DefaultStateCache   = 128 << 20
 	DefaultDrainTimeout = 25 * time.Second
 )
 
@@ -94,7 +101,7 @@ func New(name string) *Pipeline {
 
 // Run runs the pipeline from its last checkpoint until its sources end or ctx is
 // done. In that case it drains: it stops reading, writes what is in flight and
-// commits. It returns nil if it ended or drained cleanly.
+// commits; what keyed steps have not begun within a second is left to the next run. It returns nil if it ended or drained cleanly.
 func (p *Pipeline) Run(ctx context.Context) error { return p.run(ctx, nil) }
 
 // Replay is like Run, but reads dead letters and feeds each in at the step that
@@ -120,6 +127,7 @@ func (p *Pipeline) run(ctx context.Context, letters connector.Source[connector.D
 	run := engine.NewRun(&p.graph, engine.Config{
 		Workers:            cmp.Or(p.Workers, runtime.GOMAXPROCS(0)),
 		Memory:             cmp.Or(p.Memory, DefaultMemory),
+		StateCache:         cmp.Or(p.StateCache, DefaultStateCache),
 		RecordSize:         cmp.Or(p.RecordSize, 16<<20),
 		PendingBatches:     cmp.Or(p.PendingBatches, 1024),
 		CheckpointInterval: cmp.Or(p.CheckpointInterval, time.Second),

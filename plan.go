@@ -39,7 +39,7 @@ func (p *Pipeline) allSinks() []sinkNode {
 // shares reports whether the sources are to keep the progress themselves.
 func (p *Pipeline) shares(plan Plan) bool {
 	sinks := p.allSinks()
-	return p.State.open == nil &&
+	return p.State.open == nil && !p.stateful &&
 		!slices.ContainsFunc(p.sources, func(s *sourceNode) bool { return !s.Shares }) &&
 		!slices.Contains(slices.Collect(maps.Values(plan.Delivery)), ExactlyOnce) &&
 		!slices.ContainsFunc(sinks, func(s sinkNode) bool { return s.Stages }) &&
@@ -99,6 +99,8 @@ type Plan struct {
 	// Shared says that the sources keep it themselves, so that any number of
 	// processes can divide the lanes among them.
 	Shared bool
+	// Stateful says that there are keyed steps, whose state takes up to [Pipeline.StateCache] of memory.
+	Stateful bool
 	// Delivery holds each sink's guarantee, by its name.
 	Delivery map[string]Delivery
 }
@@ -110,7 +112,7 @@ func (p *Pipeline) Plan() (Plan, error) {
 		return Plan{}, p.err
 	case p.name != filepath.Base(p.name) || !filepath.IsLocal(p.name) || p.name == ".":
 		return Plan{}, fmt.Errorf("the pipeline's name %q must be one that a folder can have", p.name)
-	case min(p.Workers, p.RecordSize, p.PendingBatches) < 0 || p.Memory < 0 || min(p.CheckpointInterval, p.DrainTimeout) < 0:
+	case min(p.Workers, p.RecordSize, p.PendingBatches) < 0 || min(p.Memory, p.StateCache) < 0 || min(p.CheckpointInterval, p.DrainTimeout) < 0:
 		return Plan{}, errors.New("a count, size or time in the pipeline's settings is negative")
 	case !slices.Contains([]Delivery{"", AtLeastOnce, ExactlyOnce}, p.Delivery):
 		return Plan{}, fmt.Errorf("unknown delivery %q", p.Delivery)
@@ -123,7 +125,7 @@ func (p *Pipeline) Plan() (Plan, error) {
 			return Plan{}, fmt.Errorf("the source %q leads to no sink", source.name)
 		}
 	}
-	plan := Plan{Delivery: map[string]Delivery{}}
+	plan := Plan{Stateful: p.stateful, Delivery: map[string]Delivery{}}
 	for _, sink := range p.sinks {
 		switch obstacle := p.obstacle(sink); {
 		case obstacle != "" && p.Delivery == ExactlyOnce:

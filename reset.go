@@ -30,3 +30,17 @@ func (p *Pipeline) Reset(ctx context.Context) error {
 	}
 	return nil
 }
+
+// ResetStep removes the state, timers and unfinished records of the keyed step that had
+// that name in an earlier run. It fails while a run is under way.
+func (p *Pipeline) ResetStep(ctx context.Context, name string) error {
+	plan, err := p.Plan()
+	if err != nil {
+		return err
+	}
+	state := p.state(plan)
+	if state.open == nil {
+		return fmt.Errorf("no step called %q has saved state", name)
+	}
+	return engine.ResetStep(ctx, state.open, name)
+}

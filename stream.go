@@ -15,43 +15,25 @@ type Stream[T any] struct {
 	pipeline *Pipeline
 	node     *engine.Stream[T]
 	sources  []*sourceNode
+	keyed    []*engine.KeyedStep // that its records may have passed
 }
 
 func after[Out, In any](in Stream[In]) Stream[Out] {
-	return Stream[Out]{in.pipeline, new(engine.Stream[Out]), in.sources}
-}
-
-// Option adjusts a source, step or sink.
-type Option func(*options)
-
-type options struct{ name string }
-
-// Name names a source, step or sink in errors, dead letters, metrics and saved
-// state. The default is its kind: "source" and "source#2"; "map" or, of several,
-// "map#1/2" and "map#2/2". So if a step is inserted, dead letters are refused and
-// do not enter at the wrong one.
-func Name(name string) Option { return func(o *options) { o.name = name } }
-
-func given(opts []Option) string {
-	var o options
-	for _, apply := range opts {
-		apply(&o)
-	}
-	return o.name
+	return Stream[Out]{in.pipeline, new(engine.Stream[Out]), in.sources, in.keyed}
 }
 
 // From adds a source to p.
 func From[T any](p *Pipeline, source connector.Source[T], opts ...Option) Stream[T] {
-	node := &sourceNode{name: p.claim("source", given(opts)), SourceInfo: source.Info()}
+	node := &sourceNode{name: p.claim("source", p.options("source", opts).name), SourceInfo: source.Info()}
 	node.resetter, _ = source.(connector.Resetter)
 	p.sources = append(p.sources, node)
-	return Stream[T]{p, engine.AddSource(&p.graph, node.name, source), []*sourceNode{node}}
+	return Stream[T]{p, engine.AddSource(&p.graph, node.name, source), []*sourceNode{node}, nil}
 }
 
 // To writes the records of in to a sink.
 func To[T any](in Stream[T], sink connector.Sink[T], opts ...Option) {
 	p := in.pipeline
-	name := p.claim("sink", given(opts))
+	name := p.claim("sink", p.options("sink", opts).name)
 	p.sinks = append(p.sinks, sinkNode{name, sink.Info()})
 	engine.AddSink(&p.graph, in.node, name, sink)
 	for _, source := range in.sources {
@@ -110,7 +92,7 @@ func Branch[T any](in Stream[T], match func(T) bool, opts ...Option) (matching, 
 func branch[T any](in Stream[T], kind string, opts []Option, match func(T) bool) (matching, rest Stream[T]) {
 	kept := keep.Func[T]()
 	matching, rest = after[T](in), after[T](in)
-	addStep(in, kind, given(opts), func(w *engine.Worker) func(T) error {
+	addStep(in, kind, opts, func(w *engine.Worker) func(T) error {
 		yes, no := matching.node.Emitter(w), rest.node.Emitter(w)
 		return func(v T) error {
 			if match(kept(v)) {
@@ -132,7 +114,7 @@ func Merge[T any](first Stream[T], others ...Stream[T]) Stream[T] {
 	for _, in := range others {
 		if in.pipeline == first.pipeline {
 			in.node.Feed(out.node)
-			out.sources = slices.Concat(out.sources, in.sources)
+			out.sources, out.keyed = slices.Concat(out.sources, in.sources), slices.Concat(out.keyed, in.keyed)
 		} else {
 			first.pipeline.refuse("Merge was given a stream of another pipeline")
 		}
@@ -153,7 +135,7 @@ func Apply[In, Out any](in Stream[In], build func(from connector.Origin, emit fu
 
 func apply[In, Out any](in Stream[In], kind string, opts []Option, build func(connector.Origin, func(Out)) func(In) error) Stream[Out] {
 	out := after[Out](in)
-	addStep(in, kind, given(opts), func(w *engine.Worker) func(In) error {
+	addStep(in, kind, opts, func(w *engine.Worker) func(In) error {
 		return build(w, out.node.Emitter(w))
 	})
 	return out

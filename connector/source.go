@@ -164,6 +164,13 @@ type Records[T any] interface {
 	Close()
 }
 
+// Fingerprinter is the [Records] of a source whose lanes can start over with other contents, as
+// a file that is replaced. It keeps the idempotency keys of the new records apart from the old.
+type Fingerprinter interface {
+	// Fingerprint is the same whenever the record that Next last returned is read.
+	Fingerprint() uint64
+}
+
 // Redecoder is a [Source] whose undecodable records can be replayed from dead
 // letters.
 type Redecoder[T any] interface {

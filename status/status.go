@@ -27,8 +27,9 @@ type Pipeline struct {
 	// Rejected counts bad records that were dead-lettered or skipped.
 	Read, Written, Filtered, Rejected int64
 
-	Sources []Source
-	Sinks   []Sink
+	Sources    []Source
+	Sinks      []Sink
+	AsyncSteps []AsyncStep
 	// Errors has an entry for each step, source and sink, and one for "decode".
 	Errors []Errors
 

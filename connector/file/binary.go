@@ -54,6 +54,7 @@ func (l *lane[T]) startBinary() error {
 	} else if l.at.Skip > 0 {
 		at.State = l.skipBinary(options)
 	}
+	options.Edition = fmt.Sprint(size, at.Checksum)
 	if l.blocks, err = stream.NewBlocks(file, size, l.reader.format, at.State, options); err != nil {
 		return l.blame(err)
 	}

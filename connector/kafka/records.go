@@ -126,6 +126,9 @@ func carve[E any](spare *[]E, n int) (items []E) {
 
 func (r *records[T]) Raw() []byte { return r.messages[r.at].Value }
 
+// Fingerprint differs in a topic that was made anew.
+func (r *records[T]) Fingerprint() uint64 { return uint64(r.messages[r.at].Timestamp.UnixNano()) }
+
 func (r *records[T]) Close() {
 	if r.decoder != nil {
 		r.pool.free.Put(r.decoder)

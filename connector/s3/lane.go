@@ -109,6 +109,7 @@ func (l *lane[T]) start(ctx context.Context) (err error) {
 	case !options.Pinned && (at.Block != "" || !at.CoversAll() && l.size <= at.Size):
 		return stream.ErrChanged
 	case binary:
+		options.Edition = l.etag
 		l.blocks, err = stream.NewBlocks(l.object, l.size, r.format, at.Block, options)
 	default:
 		if l.text, err = stream.OpenText(l.object, options); err == nil {

@@ -38,6 +38,19 @@ var sinkMetrics = []metric[status.Sink]{
 	{"weir_written_bytes_total", "Bytes written, before compression.", func(s status.Sink) float64 { return float64(s.Bytes) }},
 }
 
+var asyncMetrics = []metric[status.AsyncStep]{
+	{"weir_async_longest_key_queue", "The most unfinished events that one key has.", func(s status.AsyncStep) float64 { return float64(s.LongestQueue) }},
+	{"weir_async_oldest_event_age_seconds", "Age of the oldest unfinished event.", func(s status.AsyncStep) float64 { return s.Oldest.Seconds() }},
+	{"weir_async_queued_bytes", "Memory of the unfinished events.", func(s status.AsyncStep) float64 { return float64(s.QueuedBytes) }},
+}
+
+var transitionMetrics = []metric[status.TransitionTotal]{
+	{"weir_async_transitions_total", "Events that went from one state to another.", func(t status.TransitionTotal) float64 { return float64(t.Count) }},
+	{"weir_async_transition_seconds_total", "Time that those events spent in the state that they left.", func(t status.TransitionTotal) float64 { return t.Time.Seconds() }},
+}
+
+var eventsMetric = prometheus.NewDesc("weir_async_events", "Unfinished events in each state.", []string{"step", "state"}, nil)
+
 var laneLagMetric = prometheus.NewDesc("weir_lane_lag", "Offsets not yet read of each Kafka partition that this process has.", []string{"source", "lane"}, nil)
 
 var errorsMetric = prometheus.NewDesc("weir_errors_total", "Errors by step, source or sink, and kind: bad_record or transient.", []string{"step", "kind"}, nil)
@@ -60,6 +73,15 @@ func (look collector) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, s := range p.Sinks {
 		collect(out, sinkMetrics, s, prometheus.Labels{"sink": s.Name})
+	}
+	for _, s := range p.AsyncSteps {
+		collect(out, asyncMetrics, s, prometheus.Labels{"step": s.Name})
+		for state, events := range s.Events {
+			out <- prometheus.MustNewConstMetric(eventsMetric, prometheus.GaugeValue, float64(events), s.Name, string(state))
+		}
+		for _, t := range s.Transitions {
+			collect(out, transitionMetrics, t, prometheus.Labels{"step": s.Name, "from": string(t.From), "to": string(t.To)})
+		}
 	}
 	for _, e := range p.Errors {
 		out <- prometheus.MustNewConstMetric(errorsMetric, prometheus.CounterValue, float64(e.BadRecords), e.Step, "bad_record")

@@ -79,7 +79,11 @@ func (f runFlags) run(path string) error {
 		defer server.Close()
 		out.say("metrics at http://" + server.Addr() + "/metrics")
 	}
-	defer limitHeap(cmp.Or(p.Memory, weir.DefaultMemory))()
+	memory := cmp.Or(p.Memory, weir.DefaultMemory)
+	if plan.Stateful {
+		memory += cmp.Or(p.StateCache, weir.DefaultStateCache)
+	}
+	defer limitHeap(memory)()
 	ctx := untilSignal(out, cmp.Or(p.DrainTimeout, weir.DefaultDrainTimeout)+time.Second)
 	stopWatching := watch(p, out)
 	if f.replay != "" {
@@ -97,18 +101,20 @@ func (f runFlags) run(path string) error {
 
 func (f runFlags) summarize(ctx context.Context, out *terminal, p *spec.Built, err error) {
 	s := p.Status()
+	sum := newSummary(p.Outline.Name, s, err)
+	idle := s.Read+s.Written+s.Filtered+s.Rejected == 0 // a run may only finish what the last one has read
 	switch {
 	case f.json:
-		_ = writeJSON(os.Stderr, newSummary(p.Outline.Name, s, err)) // there is nowhere else to tell
-	case err != nil && s.Read == 0:
-	case s.Read == 0 && s.Resumed && f.replay != "":
+		_ = writeJSON(os.Stderr, sum) // there is nowhere else to tell
+	case err != nil && idle:
+	case idle && s.Resumed && f.replay != "":
 		out.say(p.Outline.Name + ": these dead letters have all been replayed")
-	case s.Read == 0 && s.Resumed && ctx.Err() == nil:
+	case idle && s.Resumed && ctx.Err() == nil:
 		out.say(p.Outline.Name + ": nothing new since the last run; use --fresh to start over")
 	case s.Rejected > 0 && p.Outline.DeadLetter != "":
-		out.say(fmt.Sprintf("%v; the bad records are in %s", newSummary(p.Outline.Name, s, err), p.Outline.DeadLetter))
+		out.say(fmt.Sprintf("%v; the bad records are in %s", sum, p.Outline.DeadLetter))
 	default:
-		out.say(newSummary(p.Outline.Name, s, err).String())
+		out.say(sum.String())
 	}
 }
 

@@ -11,18 +11,24 @@ import (
 
 // summary is what a run has done.
 type summary struct {
-	Name     string  `json:"name"`
-	Read     int64   `json:"read"`
-	Written  int64   `json:"written"`
-	Filtered int64   `json:"filtered"`
-	Rejected int64   `json:"rejected"`
-	Seconds  float64 `json:"seconds"`
-	Rate     int64   `json:"records_per_second"`
-	Error    string  `json:"error,omitempty"`
+	Name       string  `json:"name"`
+	Read       int64   `json:"read"`
+	Written    int64   `json:"written"`
+	Filtered   int64   `json:"filtered"`
+	Rejected   int64   `json:"rejected"`
+	Unfinished int64   `json:"unfinished,omitempty"` // in async steps
+	Seconds    float64 `json:"seconds"`
+	Rate       int64   `json:"records_per_second"`
+	Error      string  `json:"error,omitempty"`
 }
 
 func newSummary(name string, s status.Pipeline, err error) summary {
-	sum := summary{name, s.Read, s.Written, s.Filtered, s.Rejected, s.Elapsed.Seconds(), rate(s.Read, s.Elapsed), ""}
+	sum := summary{name, s.Read, s.Written, s.Filtered, s.Rejected, 0, s.Elapsed.Seconds(), rate(s.Read, s.Elapsed), ""}
+	for _, step := range s.AsyncSteps {
+		for _, events := range step.Events {
+			sum.Unfinished += int64(events)
+		}
+	}
 	if err != nil {
 		sum.Error = err.Error()
 	}
@@ -34,8 +40,12 @@ func rate(records int64, over time.Duration) int64 {
 }
 
 func (s summary) counts() string {
-	return fmt.Sprintf("read %s, written %s, filtered %s, rejected %s",
+	text := fmt.Sprintf("read %s, written %s, filtered %s, rejected %s",
 		humanize.Comma(s.Read), humanize.Comma(s.Written), humanize.Comma(s.Filtered), humanize.Comma(s.Rejected))
+	if s.Unfinished > 0 {
+		text += ", unfinished " + humanize.Comma(s.Unfinished)
+	}
+	return text
 }
 
 func (s summary) String() string {

@@ -35,14 +35,18 @@ type barrier struct {
 	marks []*mark
 	lost  []connector.Meta // lanes of which the sinks got batches that it does not cover
 	last  bool
-	done  chan struct{} // closed when the checkpoint is committed and finished
+	// Each keyed step adds its changes as the barrier passes, and what follows their commit.
+	edits     []*checkpoint.Edits
+	committed []func()
+	done      chan struct{} // closed when the checkpoint is committed and finished
 }
 
 type barriers struct {
-	coming   *barrier
-	cutLast  *barrier // until its commit begins
-	due      bool
-	finished bool // the last checkpoint is done
+	coming     *barrier
+	cutLast    *barrier // until its commit begins
+	due        bool
+	travelling bool // a barrier is cut and not yet done
+	finished   bool // the last checkpoint is done
 }
 
 func newBarrier() *barrier { return &barrier{done: make(chan struct{})} }
@@ -159,15 +163,8 @@ func (s *sequencer) cut(last bool) *barrier {
 	for _, m := range b.marks {
 		m.place.mark = nil
 	}
-	b.last, s.cutLast, s.coming, s.due = last, b, newBarrier(), false
+	b.last, s.cutLast, s.coming, s.due, s.travelling = last, b, newBarrier(), false, true
 	return b
-}
-
-// cutShort ends the run's input at the job in hand.
-func (s *sequencer) cutShort() *barrier {
-	s.close()
-	defer s.lock()()
-	return s.cut(true)
 }
 
 // seal adds b's positions to changes. From here on they count as committed: if
@@ -189,7 +186,8 @@ func (s *sequencer) seal(b *barrier, changes checkpoint.Changes) {
 func (s *sequencer) finish(b *barrier) {
 	defer s.lock()()
 	close(b.done)
-	s.cutLast = nil // it is still set if there was nothing to commit
+	signal(s.changed)
+	s.cutLast, s.travelling = nil, false // cutLast is still set if there was nothing to commit
 	if s.finished = b.last; b.last {
 		close(s.coming.done)
 	}

@@ -12,7 +12,7 @@ import (
 
 // checkpoint commits b. Only a run's first checkpoint has changes besides.
 func (r *Run) checkpoint(b *barrier, changes checkpoint.Changes) error {
-	needed := changes != nil || b.last || len(b.marks) > 0 || r.backlog.asked.Load() || len(r.sequencer.lostLanes()) > 0
+	needed := changes != nil || b.last || len(b.marks) > 0 || len(b.edits) > 0 || r.unprepared || r.backlog.asked.Load() || len(r.sequencer.lostLanes()) > 0
 	if needed {
 		if err := r.commit(b, changes); err != nil {
 			return err
@@ -39,6 +39,7 @@ func (r *Run) commit(b *barrier, changes checkpoint.Changes) error {
 	if !first {
 		changes = checkpoint.Changes{}
 	}
+	r.unprepared = false
 	r.backlog.asked.Store(false)
 	states := make([][]byte, len(r.outlets))
 	prepare := func(i int, o *outlet) (err error) {
@@ -68,8 +69,11 @@ func (r *Run) commit(b *barrier, changes checkpoint.Changes) error {
 	if r.ctx.Err() != nil {
 		return context.Cause(r.ctx)
 	}
-	if err := r.authority.Commit(changes); err != nil {
+	if err := r.authority.Commit(changes, b.edits...); err != nil {
 		return err
+	}
+	for _, committed := range b.committed {
+		committed()
 	}
 	if err := r.eachOutlet(0, len(r.outlets), func(i int, o *outlet) error { return o.writer.Finish(r.ctx, states[i]) }); err != nil {
 		return err

@@ -5,6 +5,11 @@
 //	lane.go       a goroutine per lane passes the gate, takes budget and polls
 //	worker.go     any worker decodes it, runs all steps and encodes for the sinks
 //	sequencer.go  batches go back into their lane's order, with barriers between
+//	admit.go      and are handed on, if the keyed steps have room
+//	stage.go      each keyed step takes its records, which shuffle.go has packed,
+//	tasks.go      to the tasks that own their keys,
+//	queue.go      or to an async step's queues and calls.go,
+//	harvest.go    and workers run the steps that follow on the results
 //	output.go     one goroutine writes the batches
 //	commit.go     and takes a checkpoint at each barrier
 //	host.go       sinks that work on after a write report back
@@ -23,6 +28,7 @@ import (
 type Graph struct {
 	sources []*source
 	steps   []*Step // sinks too
+	keyed   []*KeyedStep
 	sinks   []*sink
 	letters *sink
 }

@@ -95,7 +95,10 @@ func pollLane[T any](r *Run, l *lane, opened connector.Lane[T], out *Stream[T]) 
 	}
 	j := &job{lane: l, position: batch.Position, committed: batch.Committed, size: batch.Size, share: max(batch.Size, smallestShare)}
 	if records := batch.Records; records != nil {
-		j.records, j.process = records, func(w *Worker) { decode(w, records, out.Emitter(w)) }
+		j.records, j.close, j.process = records, records.Close, func(w *Worker) { decode(w, records, out.Emitter(w)) }
+		if r.asyncSteps > 0 {
+			j.fingerprinter, _ = records.(connector.Fingerprinter)
+		}
 	}
 	r.budget.Resize(r.batchSize, j.share)
 	r.issue(j, batch.Lag)
@@ -139,7 +142,7 @@ func (r *Run) revoke(ctx context.Context, in *input, id string) error {
 		}
 	}
 	r.sequencer.lose(in, id, func() {
-		if len(r.config.Exact) > 0 {
+		if len(r.config.Exact) > 0 || len(r.stages) > 0 {
 			r.abort(fmt.Errorf("%s: lane %s was lost after some of it was written; the next run takes that back", in.name, id))
 		}
 	})

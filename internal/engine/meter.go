@@ -56,9 +56,11 @@ func (m *meter) resumed() {
 
 func (m *meter) read(in *input, records, filtered int64, bytes int) {
 	defer m.lock()()
-	s := &m.counts.Sources[slices.Index(m.inputs, in)]
-	s.Records += records
-	s.Bytes += int64(bytes)
+	if in != nil {
+		s := &m.counts.Sources[slices.Index(m.inputs, in)]
+		s.Records += records
+		s.Bytes += int64(bytes)
+	}
 	m.counts.Read += records
 	m.counts.Filtered += filtered
 }
@@ -110,6 +112,13 @@ func (r *Run) Status() status.Pipeline {
 	s, now := r.meter.snapshot()
 	s.BudgetUsed = r.budget.Used()
 	r.sequencer.describe(r.inputs, s.Sources, now)
+	for _, st := range r.stages {
+		if o, ok := st.operator.(interface {
+			describe(time.Time) status.AsyncStep
+		}); ok {
+			s.AsyncSteps = append(s.AsyncSteps, o.describe(now))
+		}
+	}
 	return s
 }
 

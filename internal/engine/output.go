@@ -14,108 +14,63 @@ import (
 // skipsLogged is how many skipped records a run names before it only counts them.
 const skipsLogged = 5
 
-// output serves the sinks until the last barrier or an error.
+// output serves the sinks until the last barrier or an error. Without keyed steps, one
+// goroutine admits batches and writes them.
 func (r *Run) output() error {
-	timer := time.NewTimer(r.interval)
-	defer timer.Stop()
-	for r.ctx.Err() == nil {
-		j, b := r.sequencer.next()
-		switch {
-		case b != nil:
-			if err := r.checkpoint(b, nil); err != nil || b.last {
-				return err
-			}
-			timer.Reset(r.interval)
-			continue
-		case j != nil:
-			if err := r.writeJob(j); err != nil {
-				return err
-			}
-			if r.backlog.grown() > r.config.Memory/4 {
-				r.sequencer.tick()
-			}
-			select {
-			case <-timer.C: // it comes before the next batch, which may be slow
-				r.sequencer.tick()
-			default:
-			}
-			continue
-		}
-		select {
-		case <-timer.C:
-			r.sequencer.tick()
-		case <-r.sequencer.changed:
-		case <-r.ctx.Done():
-		}
+	r.ticker = time.NewTimer(r.interval)
+	defer r.ticker.Stop()
+	if len(r.stages) == 0 {
+		return r.admit(r.consume)
 	}
-	return context.Cause(r.ctx)
-}
-
-func (r *Run) writeJob(j *job) error {
-	begun := false
-	for more := true; more; {
-		var p *part
+	for _, s := range r.stages {
+		s.start()
+	}
+	r.spawn(&r.staging, func() {
+		enter := func(m message) error { return r.send(r.entrance, m) }
+		_ = enter(message{over: new(r.admit(enter))}) // it fails only if the run has
+	})
+	for {
 		select {
-		case p, more = <-j.early:
+		case m := <-r.exit:
+			if m.over != nil {
+				return *m.over
+			}
+			if err := r.consume(m); err != nil {
+				return err
+			}
 		case <-r.ctx.Done():
 			return context.Cause(r.ctx)
 		}
-		if p != nil {
-			begun = true
-			err := r.writePart(j, p)
-			r.budget.Resize(p.memory, 0)
-			if err != nil {
-				return err
-			}
-		}
 	}
-	if j.err != nil {
-		return errors.Join(j.err, r.stopBefore(j, begun))
-	}
-	if err := r.writeRest(j); err != nil {
-		return err
-	}
-	r.meter.read(j.lane.input, 0, 0, j.size)
-	r.sequencer.written()
-	return nil
 }
 
-// stopBefore commits what came before a bad record's batch, so that the next run
-// starts with that batch. If the batch will not be read again, its records up to
-// the bad one are written first.
-func (r *Run) stopBefore(j *job, begun bool) error {
-	bad, ok := j.err.(badRecord) //nolint:errorlint // a fatal error may wrap another pipeline's
-	if !ok {
+func (r *Run) consume(m message) error {
+	switch {
+	case r.ctx.Err() != nil:
+		return context.Cause(r.ctx)
+	case m.ended:
+		r.sequencer.settle()
 		return nil
+	case m.barrier != nil:
+		defer r.ticker.Reset(r.interval)
+		return r.checkpoint(m.barrier, nil)
 	}
-	r.meter.failed(bad.letter.Step, fault.BadRecord)
-	r.stopReading()
-	if !j.lane.input.info.Replayable || r.config.State == nil && !r.config.Share {
-		if err := r.writeRest(j); err != nil {
-			return err
-		}
-	} else if begun {
-		return nil
+	defer r.budget.Resize(m.part.memory, 0)
+	err := r.writePart(m.part)
+	if r.backlog.grown() > r.config.Memory/4 {
+		r.sequencer.tick()
 	}
-	return r.checkpoint(r.sequencer.cutShort(), nil)
+	return err
 }
 
-func (r *Run) writeRest(j *job) error {
-	for _, p := range j.parts {
-		if err := r.writePart(j, p); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *Run) writePart(j *job, p *part) error {
+func (r *Run) writePart(p *part) error {
 	var busy []int
 	for i, out := range p.outputs {
 		if out.records > 0 {
 			busy = append(busy, i)
 		}
 	}
+	r.unprepared = r.unprepared || len(busy) > 0 || len(p.bad) > 0
 	refused := make([][]badRecord, len(p.outputs))
 	err := r.each(busy, func(i int) error {
 		return r.write(r.outlets[i], p.outputs[i].buffer, func(bad badRecord) { refused[i] = append(refused[i], bad) })
@@ -123,7 +78,7 @@ func (r *Run) writePart(j *job, p *part) error {
 	if err != nil {
 		return err
 	}
-	r.meter.read(j.lane.input, p.read, p.filtered, 0)
+	r.meter.read(p.input, p.read, p.filtered, 0)
 	for _, i := range busy {
 		r.meter.wrote(i, p.outputs[i].records-int64(len(refused[i])), p.outputs[i].bytes)
 		p.bad = append(p.bad, refused[i]...)
@@ -154,7 +109,7 @@ func (r *Run) recycle(p *part) {
 			r.outlets[i].free.Put(out.buffer)
 		}
 	}
-	*p = part{memory: p.memory}
+	*p = part{}
 }
 
 // reject applies the error policy to a part's bad records.

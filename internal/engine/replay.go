@@ -38,8 +38,8 @@ func (g *Graph) replay(w *Worker, letter connector.DeadLetter) {
 	}
 	w.part.replayed = append(w.part.replayed, letter.Number)
 	letter.Meta.Source = letter.Source
-	w.replayed = &letter.Meta
-	defer func() { w.replayed = nil }()
+	w.from = new(originOf(&letter.Meta, nil, uint64(letter.Number)))
+	defer func() { w.from = nil }()
 	call := func() error { return enter(w) }
 	if err := w.run.retry(w.job.ctx, letter.Step, fault.Call(call), call); err != nil {
 		letter.Error = err.Error()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -21,7 +22,7 @@ import (
 // weir documents them.
 type Config struct {
 	Workers, RecordSize, PendingBatches int
-	Memory                              int64
+	Memory, StateCache                  int64
 	CheckpointInterval, DrainTimeout    time.Duration
 	Skip, Fresh, Overwrite, UntilEnd    bool
 	Name, Revision                      string
@@ -54,21 +55,30 @@ type Run struct {
 	abort       context.CancelCauseFunc
 	reading     context.Context
 	stopReading context.CancelFunc
+	// A drain first has async steps start no more calls, and then ends those that run.
+	starting, calling         context.Context
+	stopStarting, stopCalling context.CancelFunc
 
-	inputs    []*input
-	outlets   []*outlet
-	authority checkpoint.Authority
-	budget    *budget.Budget
-	sequencer *sequencer
-	meter     *meter
-	pool      pool
-	backlog   backlog
-	holders   []string // the sinks that have a holdsKey
+	inputs     []*input
+	stages     []*stage
+	asyncSteps int
+	outlets    []*outlet
+	authority  checkpoint.Authority
+	budget     *budget.Budget
+	sequencer  *sequencer
+	meter      *meter
+	pool       pool
+	backlog    backlog
+	holders    []string    // the sinks that have a holdsKey
+	ticker     *time.Timer // for the next checkpoint
+	// The stages lie between entrance and exit.
+	entrance, exit chan message
+	unprepared     bool // the output has written since the last Prepare
 	// The output owns ledger. Workers see it as it was at the start.
 	ledger, ledgerAtStart ledger
 	repeated              sync.Once
 
-	readers, pollers, workers sync.WaitGroup
+	readers, pollers, workers, staging sync.WaitGroup
 }
 
 // NewRun prepares a run of a graph that has passed its Check.
@@ -84,9 +94,9 @@ func NewRun(g *Graph, config Config) *Run {
 		sources = []*source{g.replaySource(config.Replay)}
 	}
 	for _, s := range sources {
-		r.inputs = append(r.inputs, &input{source: s, places: map[string]*place{}})
-		if !s.info.Replayable {
-			r.interval = min(r.interval, promptInterval)
+		in := &input{source: s, places: map[string]*place{}}
+		if r.inputs = append(r.inputs, in); !s.info.Replayable { // each run has other records at the same offsets
+			r.interval, in.branch = min(r.interval, promptInterval), rand.Uint64()
 		}
 	}
 	for _, s := range g.allSinks() {
@@ -102,6 +112,7 @@ func NewRun(g *Graph, config Config) *Run {
 			}
 		},
 	}
+	r.newStages()
 	r.meter = newMeter(r)
 	return r
 }
@@ -114,6 +125,8 @@ var errDeadline = errors.New("the drain did not end within drain_timeout")
 func (r *Run) Do(ctx context.Context) error {
 	r.ctx, r.abort = context.WithCancelCause(context.WithoutCancel(ctx))
 	r.reading, r.stopReading = context.WithCancel(r.ctx)
+	r.starting, r.stopStarting = context.WithCancel(r.ctx)
+	r.calling, r.stopCalling = context.WithCancel(r.ctx)
 	defer r.meter.enter(status.Stopped)
 	result := make(chan error, 1)
 	go func() {
@@ -132,23 +145,33 @@ func (r *Run) Do(ctx context.Context) error {
 	timeout := r.config.DrainTimeout
 	grace := min(timeout/10, time.Second)
 	outlook := "the next run writes what is missing"
-	if slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.info.Replayable }) {
+	replayable := !slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.info.Replayable })
+	if !replayable {
 		outlook = "what was read since the last checkpoint has to be sent again"
 	}
 	late := fmt.Errorf("%w (%v), and %s", errDeadline, timeout, outlook)
-	for _, stage := range []struct {
+	// Keyed steps may be far behind the input. What they have not got to is left to the next run, if that will have it.
+	leave := func(stop context.CancelFunc) {
+		if len(r.stages) > 0 && (replayable || r.config.State != nil) {
+			r.sequencer.hurry()
+			stop()
+			r.wakeAll()
+		}
+	}
+	for _, phase := range []struct {
 		after time.Duration
 		then  func()
 	}{
-		{timeout / 2, r.sequencer.hurry},
+		{grace, func() { leave(r.stopStarting) }},
+		{timeout/2 - grace, func() { r.sequencer.hurry(); leave(r.stopCalling) }},
 		{timeout/2 - grace, func() { r.abort(late) }},
 		{grace, func() {}},
 	} {
 		select {
 		case err := <-result:
 			return err
-		case <-time.After(stage.after):
-			stage.then()
+		case <-time.After(phase.after):
+			phase.then()
 		}
 	}
 	if cause := context.Cause(r.ctx); !errors.Is(cause, context.Canceled) {
@@ -170,6 +193,7 @@ func (r *Run) execute() (err error) {
 		default:
 			err = cause
 		}
+		r.staging.Wait()
 		r.sequencer.close()
 		r.readers.Wait()
 		r.pollers.Wait()
@@ -222,6 +246,10 @@ func (r *Run) call(ctx context.Context, name string, call func() error) error {
 func (r *Run) retry(ctx context.Context, name string, first error, call func() error) error {
 	return retry.After(ctx, first, func(err error, pause time.Duration) {
 		r.meter.failed(name, fault.Transient)
-		r.config.Log.Warn(fmt.Sprintf("%s: %v; trying again in %v", name, err, pause.Round(10*time.Millisecond)))
+		r.warnOfRetry(name, err, pause)
 	}, call)
+}
+
+func (r *Run) warnOfRetry(name string, err error, pause time.Duration) {
+	r.config.Log.Warn(fmt.Sprintf("%s: %v; trying again in %v", name, err, pause.Round(10*time.Millisecond)))
 }

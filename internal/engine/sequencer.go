@@ -25,6 +25,8 @@ type sequencer struct {
 	ready   []*lane // whose head may be written
 	inHand  *job
 	closed  bool
+	drained bool // next has said so
+	settled bool // and the keyed steps have given their last results
 
 	barriers
 }
@@ -36,6 +38,7 @@ type input struct {
 	queue     []*lane // queued lanes, until they are written
 	unread    []*lane // queued lanes, until they are read
 	listed    bool
+	branch    uint64 // of its records; see origin
 	confirmer connector.Confirmer
 	gated     time.Duration
 
@@ -210,18 +213,29 @@ func (s *sequencer) retire(l *lane) *lane {
 	return nil
 }
 
-// next returns a job, which must be followed by written, or a barrier, or neither.
-func (s *sequencer) next() (*job, *barrier) {
+// next returns a job, which must be followed by written; or a barrier, by finish; or the end
+// of the input, by settle; or nothing. Without room, it returns no job.
+func (s *sequencer) next(room bool) message {
 	defer s.lock()()
-	if last := s.readers == 0 && len(s.lanes) == 0; last || s.due {
-		return nil, s.cut(last)
-	}
-	if len(s.ready) == 0 {
-		return nil, nil
+	switch {
+	case !s.drained && (s.closed || s.readers == 0 && len(s.lanes) == 0):
+		s.drained = true
+		return message{ended: true}
+	case (s.settled || s.due) && !s.travelling:
+		return message{barrier: s.cut(s.settled)}
+	case len(s.ready) == 0 || !room:
+		return message{}
 	}
 	s.inHand, _ = s.ready[0].tracker.Head()
 	s.ready = s.ready[1:]
-	return s.inHand, nil
+	return message{job: s.inHand}
+}
+
+// settle says that nothing more comes for the sinks, so the next barrier is the last.
+func (s *sequencer) settle() {
+	defer s.lock()()
+	s.settled = true
+	signal(s.changed)
 }
 
 // written moves the finished prefix past the job in hand.
@@ -286,7 +300,7 @@ func (s *sequencer) hurry() {
 	s.askBarrier()
 }
 
-// close drops everything, the job in hand too. Only the last barrier may follow.
+// close drops everything, the job in hand too, and ends the input.
 func (s *sequencer) close() {
 	defer s.lock()()
 	s.closed = true

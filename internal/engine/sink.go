@@ -48,6 +48,8 @@ type outlet struct {
 	writer  writer
 	free    sync.Pool
 	learned atomic.Bool
+	// learning is held for an Add until then, since each keyed step has its own turns.
+	learning sync.Mutex
 }
 
 func (o *outlet) take() buffer {
@@ -55,6 +57,16 @@ func (o *outlet) take() buffer {
 		return b
 	}
 	return o.writer.newBuffer()
+}
+
+func (o *outlet) learn(add func() error) error {
+	o.learning.Lock()
+	defer o.learning.Unlock()
+	err := add()
+	if err == nil {
+		o.learned.Store(true)
+	}
+	return err
 }
 
 func newSink[T any](name string, to connector.Sink[T]) *sink {
@@ -80,13 +92,16 @@ func AddSink[T any](g *Graph, in *Stream[T], name string, to connector.Sink[T]) 
 				out.buffer = o.take()
 			}
 			b := out.buffer.(*typedBuffer[T])
-			if err := b.Add(v, w); err == connector.ErrSkip { //nolint:errorlint // a wrapped one says more
+			var err error
+			if learning {
+				err = o.learn(func() error { return b.Add(v, w) })
+			} else {
+				err = b.Add(v, w)
+			}
+			if err == connector.ErrSkip { //nolint:errorlint // a wrapped one says more
 				return nil
 			} else if err != nil {
 				return err
-			}
-			if learning {
-				o.learned.Store(true)
 			}
 			out.records++
 			w.tally.kept++

@@ -31,10 +31,14 @@ func sinkKey(name string) checkpoint.Key {
 func (r *Run) start(own func(closeIt func() error)) ([]reader, error) {
 	open := r.config.State
 	if open == nil {
-		open = checkpoint.InMemory()
+		open = checkpoint.Temporary()
+	}
+	var cache int64
+	if len(r.stages) > 0 {
+		cache = r.config.StateCache / 2 // the shards get the rest
 	}
 	var err error
-	if r.authority, err = open(r.ctx, 0); err != nil {
+	if r.authority, err = open(r.ctx, cache); err != nil {
 		return nil, err
 	}
 	own(r.authority.Close)
@@ -44,6 +48,13 @@ func (r *Run) start(own func(closeIt func() error)) ([]reader, error) {
 	}
 	saved, err := r.adopt(restored)
 	if err != nil {
+		return nil, err
+	}
+	steps, forgotten, err := r.adoptSteps(restored)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.startSteps(own); err != nil {
 		return nil, err
 	}
 	readers := make([]reader, len(r.inputs))
@@ -71,6 +82,7 @@ func (r *Run) start(own func(closeIt func() error)) ([]reader, error) {
 	if r.config.Fresh {
 		saved = map[checkpoint.Key][]byte{manifestKey: saved[manifestKey]}
 	}
+	saved[stepsKey] = writeSteps(steps)
 	r.markHolders(saved)
 	if text := saved[ledgerKey]; text != nil {
 		if err := errors.Join(json.Unmarshal(text, &r.ledger), json.Unmarshal(text, &r.ledgerAtStart)); err != nil {
@@ -88,7 +100,38 @@ func (r *Run) start(own func(closeIt func() error)) ([]reader, error) {
 	}); err != nil {
 		return nil, err
 	}
-	return readers, r.checkpoint(newBarrier(), checkpoint.Difference(restored, saved))
+	first := newBarrier()
+	if !forgotten.Empty() {
+		first.edits = append(first.edits, forgotten)
+	}
+	if err := r.checkpoint(first, checkpoint.Difference(restored, saved)); err != nil {
+		return nil, err
+	}
+	for _, s := range r.stages {
+		if err := s.open(); err != nil {
+			return nil, fmt.Errorf("%s: %w", s.Name, err)
+		}
+	}
+	return readers, nil
+}
+
+func (r *Run) startSteps(own func(closeIt func() error)) error {
+	for _, s := range r.stages {
+		if s.OnStart == nil {
+			continue
+		}
+		var stop func()
+		if err := r.call(r.reading, s.Name, func() (err error) {
+			stop, err = s.OnStart(r.ctx)
+			return err
+		}); err != nil {
+			return fmt.Errorf("%s: %w", s.Name, err)
+		}
+		if stop != nil {
+			own(func() error { stop(); return nil })
+		}
+	}
+	return nil
 }
 
 func (r *Run) sinkEnv(o *outlet, saved map[checkpoint.Key][]byte) connector.SinkEnv {

@@ -11,9 +11,9 @@ import (
 	"github.com/weir/weir/internal/fault"
 )
 
-// job is a batch on its way from its lane to the sinks.
+// job is a batch on its way from its lane, or a harvest on its way from a keyed step.
 type job struct {
-	lane      *lane
+	lane      *lane // nil for a harvest
 	ticket    *tracker.Ticket[*job]
 	issued    time.Time
 	position  []byte
@@ -21,11 +21,11 @@ type job struct {
 	size      int
 	share     int // of the budget, until its parts take that over
 
-	records interface {
-		connector.Origin
-		Close()
-	}
-	process func(*Worker)
+	records connector.Origin // of a lane's batch
+	process func(*Worker)    // nil if there are no records
+	close   func()
+	// fingerprinter is set if records is one, and there is a step that has a use for that.
+	fingerprinter connector.Fingerprinter
 
 	// A job that is dropped will not be written.
 	ctx     context.Context
@@ -42,7 +42,9 @@ type job struct {
 
 // part is the results of a batch or, if they are many, of some of it.
 type part struct {
-	outputs        []output // by sink
+	input          *input      // nil for a keyed step's results
+	outputs        []output    // by sink
+	parcels        []anyParcel // by keyed step
 	bad            []badRecord
 	badSize        int
 	read, filtered int64
@@ -65,36 +67,57 @@ type Worker struct {
 	run   *Run
 	chain map[any]any
 
-	job      *job
-	part     *part
-	tally    tally
-	ordinal  int64
-	replayed *connector.Meta
-	err      error // ends the job, and the run
+	job     *job
+	part    *part
+	tally   tally
+	ordinal int64
+	from    *origin // of the record in hand, unless it is the lane's own
+	err     error   // ends the job, and the run
 }
 
 // Meta tells where the record in hand came from.
 func (w *Worker) Meta() connector.Meta {
-	if w.replayed != nil {
-		return *w.replayed
+	if w.from != nil {
+		return w.from.Meta()
 	}
 	meta := w.job.records.Meta()
 	meta.Source, meta.Lane = w.job.lane.input.name, w.job.lane.id
 	return meta
 }
 
+// origin reuses last if that fits.
+func (w *Worker) origin(last *laneMeta) origin {
+	if w.from != nil {
+		return *w.from
+	}
+	meta, branch := w.Meta(), w.job.lane.input.branch
+	if f := w.job.fingerprinter; f != nil {
+		branch ^= f.Fingerprint()
+	}
+	return originOf(&meta, last, branch)
+}
+
 // Ordinal differs between the source records of one part, and is cheaper to ask
 // for than Meta. Package trail uses it.
 func (w *Worker) Ordinal() int64 { return w.ordinal }
 
+// do works on a lane's batch.
 func (w *Worker) do(j *job) {
+	w.work(j, j.lane)
+	j.lane.busy.Add(-1)
+	w.run.pool.finished.Add(1)
+	w.run.sequencer.processed(j)
+}
+
+// work names owner in an error that is no record's.
+func (w *Worker) work(j *job, owner fmt.Stringer) {
 	if w.chain == nil {
 		w.chain = map[any]any{}
 	}
-	w.job, w.part, w.tally, w.err = j, w.run.newPart(), tally{}, nil
-	if j.records != nil {
+	w.job, w.part, w.tally, w.err = j, w.run.newPart(j), tally{}, nil
+	if j.process != nil {
 		if err := fault.Call(w.process); err != nil {
-			j.err = fmt.Errorf("%s: %w", j.lane, err)
+			j.err = fmt.Errorf("%s: %w", owner, err)
 		} else {
 			j.err = w.err
 		}
@@ -104,15 +127,12 @@ func (w *Worker) do(j *job) {
 	w.part.memory = max(j.share, w.part.memory)
 	w.run.budget.Resize(j.share, w.part.memory)
 	j.parts = append(j.parts, w.part)
-	w.job, w.part = nil, nil
+	w.job, w.part, w.from = nil, nil, nil
 	close(j.early)
-	j.lane.busy.Add(-1)
-	w.run.pool.finished.Add(1)
-	w.run.sequencer.processed(j)
 }
 
 func (w *Worker) process() error {
-	defer w.job.records.Close()
+	defer w.job.close()
 	// Steps catch their own panics. After one in decoding, the batch cannot go on.
 	if err := fault.Call(func() error { w.job.process(w); return nil }); err != nil {
 		w.err = fmt.Errorf("%s: %w", w.Meta().Position(), err)
@@ -121,10 +141,21 @@ func (w *Worker) process() error {
 	return w.seal()
 }
 
-func (r *Run) newPart() *part { return &part{outputs: make([]output, len(r.graph.sinks))} }
+func (r *Run) newPart(j *job) *part {
+	p := &part{outputs: make([]output, len(r.graph.sinks)), parcels: make([]anyParcel, len(r.stages))}
+	if j.lane != nil {
+		p.input = j.lane.input
+	}
+	return p
+}
 
 func (w *Worker) seal() error {
 	w.part.memory = w.part.badSize
+	for _, p := range w.part.parcels {
+		if p != nil {
+			w.part.memory += p.size()
+		}
+	}
 	for i := range w.part.outputs {
 		if out := &w.part.outputs[i]; out.buffer != nil {
 			out.bytes = out.buffer.Len()
@@ -141,7 +172,9 @@ func (w *Worker) seal() error {
 // hand waits for the batch's turn at the sinks and gives them p, which may be
 // nil. It reports false if the job is dropped first.
 func (w *Worker) hand(p *part) bool {
-	w.run.sequencer.askTurn(w.job)
+	if w.job.lane != nil {
+		w.run.sequencer.askTurn(w.job)
+	}
 	select {
 	case w.job.early <- p:
 		return true
@@ -158,7 +191,7 @@ func (w *Worker) flush() {
 	}
 	j := w.job
 	w.run.budget.Resize(0, w.part.memory)
-	j.parts, w.part = append(j.parts, w.part), w.run.newPart()
+	j.parts, w.part = append(j.parts, w.part), w.run.newPart(j)
 	for len(j.parts) > 0 && w.run.budget.Used() > w.run.config.Memory {
 		if !w.hand(j.parts[0]) {
 			w.err = j.ctx.Err()
@@ -184,4 +217,9 @@ func (w *Worker) fail(letter connector.DeadLetter, err error) {
 			w.flush()
 		}
 	}
+}
+
+// stops reports whether a record's error ends the run.
+func (r *Run) stops(err error) bool {
+	return !r.tolerant() || fault.KindOf(err, fault.BadRecord) == fault.Fatal
 }

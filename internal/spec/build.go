@@ -74,7 +74,7 @@ func (f *File) build(sinkFor func(name string, to recordSink) recordSink) *Built
 		out, to := all, s.value.connector(f.dir)
 		node := Node{Name: s.name, Description: to.Info().Description}
 		if when := s.value.When; when != nil {
-			out = b.addStep(out, s.scope+"when", when.node, filter(*when), []expression{*when})
+			out = b.addStep(out, s.scope+"when", when.node, stateless{filter(*when), []expression{*when}})
 			node.Steps = []Node{{Name: s.scope + "when", Description: when.node.String()}}
 		}
 		out, steps := b.addSteps(out, s.scope, s.value.Steps)
@@ -94,6 +94,7 @@ func (f *File) settings() *weir.Pipeline {
 	p := weir.New(f.Name)
 	p.Dir, p.Delivery, p.SkipBadRecords = filepath.Join(f.dir, ".weir", f.Name), weir.Delivery(f.Delivery), f.OnError == "skip"
 	p.CheckpointInterval, p.DrainTimeout = f.Checkpoint.Interval, f.Checkpoint.DrainTimeout
+	p.StateCache = f.Limits.StateCache
 	p.Memory, p.RecordSize, p.PendingBatches = f.Limits.Memory, int(f.Limits.RecordSize), f.Limits.PendingBatches
 	if f.State != nil {
 		p.State = weir.StateDir(within(f.dir, f.State.Dir))
@@ -121,12 +122,12 @@ func named[T any](kind string, only *T, several config.Ordered[T]) []entry[T] {
 func (b *Built) addSteps(in stream, scope string, steps []step) (stream, []Node) {
 	nodes, numbers, unnamed := []Node{}, map[string]int{}, map[string]int{}
 	for _, s := range steps {
-		if kind, _, _ := s.operator(); s.Name == "" {
+		if kind, _ := s.body(); s.Name == "" {
 			unnamed[kind]++
 		}
 	}
 	for _, s := range steps {
-		kind, build, uses := s.operator()
+		kind, body := s.body()
 		name, text := s.Name, s.Node.Get(kind)
 		description := kind + ": " + text.String()
 		if name == "" {
@@ -136,19 +137,16 @@ func (b *Built) addSteps(in stream, scope string, steps []step) (stream, []Node)
 				name = fmt.Sprintf("%s#%d/%d", name, numbers[kind], unnamed[kind])
 			}
 		}
-		in = b.addStep(in, name, s.Node, build, uses)
+		in = b.addStep(in, name, s.Node, body)
 		nodes = append(nodes, Node{Name: name, Description: description})
 	}
 	return in, nodes
 }
 
-func (b *Built) addStep(in stream, name string, text *config.Node, build operator, uses []expression) stream {
+func (b *Built) addStep(in stream, name string, text *config.Node, body stepBody) stream {
 	fmt.Fprintln(b.revision, text.Expanded())
-	b.expressions = append(b.expressions, uses...)
-	if redact := text.Redactor(); redact != nil {
-		build = redacted(build, redact)
-	}
-	return weir.Apply(in, build, weir.Name(name))
+	b.expressions = append(b.expressions, body.expressions()...)
+	return body.add(in, redactor(text), weir.Name(name))
 }
 
 // UseStateDir makes path the state directory. That changes where progress is kept

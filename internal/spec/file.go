@@ -43,6 +43,7 @@ type checkpoint struct {
 
 type limits struct {
 	Memory         int64 `yaml:"memory" unit:"bytes" min:"64KiB" doc:"The budget for all records in flight; by default 256MiB."`
+	StateCache     int64 `yaml:"state_cache" unit:"bytes" min:"1MiB" doc:"The memory for the steps' state, of which the rest is on disk; by default 128MiB."`
 	RecordSize     int64 `yaml:"record_size" unit:"bytes" min:"1" doc:"The size past which a record is bad; by default 16MiB."`
 	PendingBatches int   `yaml:"pending_batches" min:"1" doc:"How many batches one lane may have in flight; by default 1024."`
 }

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/reshape"
 	"github.com/weir/weir/record"
 )
@@ -28,39 +30,65 @@ type explode struct {
 	As    *field `yaml:"as" doc:"The field that gets the item, in place of the list; by default the list's own."`
 }
 
-// operator is what weir.Apply takes: it makes one worker's instance of a step.
-type operator = func(from connector.Origin, emit func(record.Record)) func(record.Record) error
+// stepBody is what a step of any kind does.
+type stepBody interface {
+	// add puts the step behind in. It passes opts on, and the errors of records through redact.
+	add(in stream, redact func(error) error, opts ...weir.Option) stream
+	// expressions returns those that the step evaluates.
+	expressions() []expression
+}
 
-// operator returns the step's kind, its code, and the expressions that it evaluates.
-func (s *step) operator() (kind string, build operator, uses []expression) {
+func (s *step) body() (kind string, _ stepBody) {
 	switch {
 	case s.Filter != nil:
-		return "filter", filter(*s.Filter), []expression{*s.Filter}
+		return "filter", stateless{filter(*s.Filter), []expression{*s.Filter}}
 	case s.Set != nil:
-		return "set", s.Set.operator(true), s.Set.values()
+		return "set", stateless{s.Set.operator(true), s.Set.values()}
 	case s.Select != nil:
-		return "select", s.Select.operator(), assignments(s.Select).values()
+		return "select", stateless{s.Select.operator(), assignments(s.Select).values()}
 	case s.Explode != nil:
-		return "explode", s.Explode.operator, []expression{s.Explode.Field.value}
+		return "explode", stateless{s.Explode.operator, []expression{s.Explode.Field.value}}
 	default:
+		var uses []expression
 		for _, f := range s.Drop {
 			uses = append(uses, f.value)
 		}
-		return "drop", drop(s.Drop), uses
+		return "drop", stateless{drop(s.Drop), uses}
 	}
 }
 
-// redacted keeps the values of a step's variables out of its errors.
-func redacted(build operator, redact *strings.Replacer) operator {
-	return func(from connector.Origin, emit func(record.Record)) func(record.Record) error {
-		apply := build(from, emit)
+// redactor returns the function that keeps the values of a step's variables out of an error, and leaves its kind.
+func redactor(text *config.Node) func(error) error {
+	secrets := text.Redactor()
+	return func(err error) error {
+		if err == nil || secrets == nil {
+			return err
+		}
+		return fault.Mark(errors.New(secrets.Replace(err.Error())), fault.KindOf(err, fault.BadRecord))
+	}
+}
+
+// operator is what weir.Apply takes: it makes one worker's instance of a step.
+type operator = func(from connector.Origin, emit func(record.Record)) func(record.Record) error
+
+// stateless is a step that sees one record at a time.
+type stateless struct {
+	build operator
+	uses  []expression
+}
+
+func (s stateless) expressions() []expression { return s.uses }
+
+func (s stateless) add(in stream, redact func(error) error, opts ...weir.Option) stream {
+	return weir.Apply(in, func(from connector.Origin, emit func(record.Record)) func(record.Record) error {
+		apply := s.build(from, emit)
 		return func(r record.Record) error {
 			if err := apply(r); err != nil {
-				return errors.New(redact.Replace(err.Error()))
+				return redact(err)
 			}
 			return nil
 		}
-	}
+	}, opts...)
 }
 
 func filter(condition expression) operator {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/format"
 	"github.com/weir/weir/internal/fault"
@@ -45,7 +47,7 @@ func (b *Blocks[T]) Next() (connector.Batch[T], error) {
 		return connector.Batch[T]{}, fmt.Errorf("%s: %w", b.o.Name, err)
 	}
 	b.state = string(block.State)
-	records := &blockRecords[T]{block.Decoder, b.o.Name, block.First}
+	records := &blockRecords[T]{block.Decoder, b.o.Name, xxhash.Sum64String(b.o.Edition), block.First}
 	return connector.Batch[T]{Records: records, Size: max(block.Size, 1), Lag: block.Left}, nil
 }
 
@@ -57,8 +59,9 @@ func (b *Blocks[T]) Close() { b.unpacker.Close() }
 
 type blockRecords[T any] struct {
 	format.Decoder[T]
-	name  string
-	count int64 // of the file's records, up to the last that Next returned
+	name    string
+	edition uint64
+	count   int64 // of the file's records, up to the last that Next returned
 }
 
 func (r *blockRecords[T]) Next() (T, error) {
@@ -70,4 +73,5 @@ func (r *blockRecords[T]) Meta() connector.Meta {
 	return connector.Meta{File: r.name, Line: r.count, Offset: r.count - 1}
 }
 
-func (r *blockRecords[T]) Raw() []byte { return nil }
+func (r *blockRecords[T]) Raw() []byte         { return nil }
+func (r *blockRecords[T]) Fingerprint() uint64 { return r.edition }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/dustin/go-humanize"
 
 	"github.com/weir/weir/connector"
@@ -77,6 +78,8 @@ func (r *records[T]) Raw() []byte {
 	}
 	return r.chunk[start:end]
 }
+
+func (r *records[T]) Fingerprint() uint64 { return xxhash.Sum64(r.Raw()) }
 
 func (r *records[T]) Close() {
 	if r.decoder != nil {

@@ -38,6 +38,8 @@ type Options struct {
 	// Pinned says that the stream is known to be the one that cursors were made from,
 	// so that reaching one need not read all that it covers.
 	Pinned bool
+	// Edition tells a binary file from others that have had its name.
+	Edition string
 	// BatchSize and RecordSize are those of [connector.SourceEnv].
 	BatchSize, RecordSize int
 	Log                   *slog.Logger

@@ -1,0 +1,71 @@
+package engine
+
+import "sync"
+
+// harvest is what some calls of a keyed step came to. A worker takes it through the steps
+// that follow, as it does a source's batch.
+type harvest[Out any] struct {
+	sheaves []sheaf[Out]
+	// order names the sheaf of each call, so that results keep the order of the input.
+	order []uint8
+
+	pool *sync.Pool
+}
+
+// sheaf is one task's share of a harvest.
+type sheaf[Out any] struct {
+	calls   []outcome
+	outputs []Out
+}
+
+type outcome struct {
+	origin  origin
+	outputs int32
+	timer   bool
+	bad     *badRecord
+}
+
+func newHarvest[Out any](pool *sync.Pool, sheaves int) *harvest[Out] {
+	if h, ok := pool.Get().(*harvest[Out]); ok {
+		return h
+	}
+	return &harvest[Out]{sheaves: make([]sheaf[Out], sheaves), pool: pool}
+}
+
+// job returns the job that passes h to out. It has a share of the budget already.
+func (h *harvest[Out]) job(r *Run, out *Stream[Out], share int) *job {
+	return &job{ctx: r.ctx, share: share, early: make(chan *part), close: h.recycle, process: func(w *Worker) { h.pass(w, out.Emitter(w)) }}
+}
+
+func (h *harvest[Out]) pass(w *Worker, emit func(Out)) {
+	left := append([]sheaf[Out](nil), h.sheaves...)
+	for _, task := range h.order {
+		if w.err != nil {
+			return
+		}
+		s := &left[task]
+		call := &s.calls[0]
+		w.from = &call.origin
+		w.ordinal++
+		for _, v := range s.outputs[:call.outputs] {
+			emit(v)
+		}
+		s.calls, s.outputs = s.calls[1:], s.outputs[call.outputs:]
+		if call.bad != nil {
+			w.fail(call.bad.letter, call.bad.cause)
+		} else if call.outputs == 0 && !call.timer {
+			w.tally.filtered++
+		}
+	}
+}
+
+func (h *harvest[Out]) recycle() {
+	for i := range h.sheaves {
+		s := &h.sheaves[i]
+		clear(s.calls)
+		clear(s.outputs)
+		s.calls, s.outputs = s.calls[:0], s.outputs[:0]
+	}
+	h.order = h.order[:0]
+	h.pool.Put(h)
+}

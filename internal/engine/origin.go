@@ -1,0 +1,69 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"math/bits"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/engine/state"
+	"github.com/weir/weir/internal/trail"
+)
+
+// origin is a record's [connector.Meta] past a shuffle, and its identity.
+type origin struct {
+	*laneMeta
+	offset, line, column int64
+	message              *connector.Message
+	// branch tells apart the records that come of one source record. It is the same
+	// when that is read again.
+	branch uint64
+}
+
+// laneMeta is what many records share of their origins.
+type laneMeta struct{ source, lane, file, decoding string }
+
+// originOf reuses last if that fits.
+func originOf(m *connector.Meta, last *laneMeta, branch uint64) origin {
+	if last == nil || last.lane != m.Lane || last.source != m.Source || last.file != m.File || last.decoding != m.Decoding {
+		last = &laneMeta{m.Source, m.Lane, m.File, m.Decoding}
+	}
+	return origin{last, m.Offset, m.Line, m.Column, m.Message, branch}
+}
+
+// timerOrigin lacks its offset, which is the time that the timer turns out to be set to.
+func timerOrigin(t state.Timer) origin {
+	return origin{laneMeta: &laneMeta{lane: "timer " + t.Name}, branch: state.Hash(t.Key)}
+}
+
+func (o *origin) Meta() connector.Meta {
+	return connector.Meta{
+		Source: o.source, Lane: o.lane, File: o.file, Decoding: o.decoding,
+		Offset: o.offset, Line: o.line, Column: o.column, Message: o.message,
+	}
+}
+
+// fork returns the branch of the first record that comes of another at the step with that salt. The next count on from it.
+func fork(branch, salt uint64) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	return bits.RotateLeft64((branch^salt)*odd, 31) * odd
+}
+
+// idempotencyKey has the form of a UUID of version 8, which is what some services demand.
+func (o *origin) idempotencyKey(salt uint64) string {
+	text := make([]byte, 0, 256)
+	for _, n := range [...]uint64{salt, o.branch, uint64(o.offset), uint64(o.line), uint64(len(o.source))} {
+		text = binary.BigEndian.AppendUint64(text, n)
+	}
+	sum := sha256.Sum256(append(append(text, o.source...), o.lane...))
+	sum[6], sum[8] = sum[6]&0x0f|0x80, sum[8]&0x3f|0x80
+	text = hex.AppendEncode(text[:0], sum[:4])
+	for _, group := range [...][]byte{sum[4:6], sum[6:8], sum[8:10], sum[10:16]} {
+		text = hex.AppendEncode(append(text, '-'), group)
+	}
+	return string(text)
+}
+
+// weight is about how much memory o refers to.
+func (o *origin) weight() int { return trail.Weight(o.message) }

@@ -1,0 +1,334 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/weir/weir/internal/codec"
+	"github.com/weir/weir/internal/engine/async"
+	"github.com/weir/weir/internal/engine/checkpoint"
+	"github.com/weir/weir/internal/engine/state"
+	"github.com/weir/weir/internal/keep"
+	"github.com/weir/weir/internal/pace"
+	"github.com/weir/weir/status"
+)
+
+// This file is the task of an async step: the one goroutine that schedules its events,
+// and applies what their calls have done. The calls are in calls.go.
+
+type asyncOperator[K, In, Out any] struct {
+	*stage
+	step  *Keyed[K, In, Out]
+	limit int64 // of queued
+	pace  *pace.Pace
+
+	mu        sync.Mutex
+	scheduler *async.Scheduler[payload[K, In, Out]]
+	callers   callers
+	queued    atomic.Int64 // bytes
+
+	// The rest is the task's own.
+	sequence uint64 // of the next event
+	unsaved  uint64 // the sequence number from which no checkpoint has seen events
+	edits    *checkpoint.Edits
+	events   []*event[K, In, Out] // scratch
+	free     []*event[K, In, Out]
+	log      []status.Transition
+
+	harvest  *harvest[Out] // nil if it would be empty
+	gauge    keep.Gauge[Out]
+	reaped   time.Duration
+	harvests sync.Pool
+	outbox   []message
+
+	halted bool // a failure is on its way to stop the run
+	ending bool // the end of the input has come
+	ended  bool // and has been passed on
+}
+
+type event[K, In, Out any] = async.Event[payload[K, In, Out]]
+
+type payload[K, In, Out any] struct {
+	call   Call[K, Out]
+	value  In
+	timer  *state.Timer // nil for a record
+	origin origin
+	size   int
+	bad    *badRecord
+}
+
+const (
+	// gathering is the least time between two harvests, so that a busy step makes few batches.
+	gathering = 5 * time.Millisecond
+	// A step takes no more batches while it has readyEnough events, and two for each slot, that need only a slot.
+	readyEnough = 1024
+	// spareEvents is how many events are kept for reuse.
+	spareEvents = 16 << 10
+)
+
+func newAsyncOperator[K, In, Out any](s *stage, step *Keyed[K, In, Out]) operator {
+	return &asyncOperator[K, In, Out]{
+		stage: s, step: step, limit: cmp.Or(s.Async.QueueBytes, max(s.run.config.Memory/4/int64(s.run.asyncSteps), 1)), pace: pace.New(s.Async.Rate),
+		scheduler: async.New[payload[K, In, Out]](s.started, s.Async.Listen != nil), callers: callers{work: make(chan struct{}, 1)},
+		edits: new(checkpoint.Edits), reaped: -gathering,
+	}
+}
+
+func (s *stage) clock() time.Duration { return time.Since(s.started) }
+
+func (o *asyncOperator[K, In, Out]) serve() error {
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+	defer func() { o.run.budget.Hold(-int(o.queued.Load())) }()
+	for {
+		if err := o.turn(alarm); err != nil {
+			return err
+		}
+		var in <-chan message
+		var out chan<- message
+		var first message
+		if len(o.outbox) > 0 {
+			out, first = o.pending, o.outbox[0]
+		} else if o.queued.Load() < o.limit+o.run.config.Memory/4 || o.run.starting.Err() != nil {
+			// The sequencer holds batches back much sooner, so that barriers get through.
+			// Only a batch with very many results comes this far.
+			in = o.in
+		}
+		select {
+		case m := <-in:
+			if err := o.take(m); err != nil {
+				return err
+			}
+		case out <- first:
+			o.outbox = o.outbox[:copy(o.outbox, o.outbox[1:])]
+		case <-o.wake:
+		case <-alarm.C:
+		case <-o.run.ctx.Done():
+			return context.Cause(o.run.ctx)
+		}
+	}
+}
+
+// turn does all that needs no waiting, and sets the alarm for what comes with time.
+func (o *asyncOperator[K, In, Out]) turn(alarm *time.Timer) error {
+	timer, waiting, err := o.queueTimers()
+	if err != nil {
+		return err
+	}
+	now := o.clock()
+	settled, err := o.finalize(now)
+	if err != nil {
+		return err
+	}
+	if o.ending && !o.ended && settled && !waiting {
+		o.reap(now)
+		o.ended, o.horizon, o.outbox = true, -1, append(o.outbox, message{ended: true})
+	}
+	if o.harvest != nil && len(o.outbox) == 0 {
+		if left := o.reaped + gathering - now; left > 0 && !o.halted && !o.ripe() {
+			alarm.Reset(min(left, max(timer, 0)))
+			return nil
+		}
+		o.reap(now)
+	}
+	alarm.Reset(timer)
+	return nil
+}
+
+func (o *asyncOperator[K, In, Out]) take(m message) error {
+	switch {
+	case m.ended:
+		o.ending, o.horizon = true, time.Now().UnixNano()
+		return nil
+	case m.barrier != nil:
+		o.reap(o.clock())
+		if err := o.save(m.barrier); err != nil {
+			return err
+		}
+	case m.part != nil:
+		if p := takeParcel[In](o.stage, m.part); p != nil {
+			o.queueParcel(p)
+		}
+	}
+	o.outbox = append(o.outbox, m)
+	return nil
+}
+
+// newEvent returns an event that only lacks its value or timer. It copies key.
+func (o *asyncOperator[K, In, Out]) newEvent(key []byte, hash uint64, from *origin, now int64, size int) (e *event[K, In, Out]) {
+	if n := len(o.free); n > 0 {
+		e, o.free = o.free[n-1], o.free[:n-1]
+	} else {
+		e = new(event[K, In, Out])
+		e.Payload.call = Call[K, Out]{scope: Scope{stage: o.stage, origin: &e.Payload.origin}, keys: o.step.keys, timers: o.step.OnTimer != nil}
+	}
+	p, s := &e.Payload, &e.Payload.call.scope
+	p.origin, p.size = *from, size+int(unsafe.Sizeof(*e))
+	s.key, s.hash, s.now, s.keyed = append(s.key[:0], key...), hash, now, !codec.IsNull(key)
+	return e
+}
+
+func (o *asyncOperator[K, In, Out]) queueParcel(p *parcel[In]) {
+	now, size := time.Now().UnixNano(), p.memory/max(len(p.items), 1)
+	o.events = o.events[:0]
+	for i := range p.items {
+		it := &p.items[i]
+		e := o.newEvent(p.key(it), it.hash, &it.origin, now, size)
+		e.Payload.value, o.events = it.value, append(o.events, e)
+	}
+	o.queue(o.events)
+	o.run.budget.Resize(p.memory, 0)
+	o.step.recycle(p)
+}
+
+// queueTimers queues some that are due. It returns how long the next may be left, and whether there is one.
+func (o *asyncOperator[K, In, Out]) queueTimers() (left time.Duration, waiting bool, err error) {
+	const never = time.Hour
+	if o.step.OnTimer == nil {
+		return never, false, nil
+	}
+	now := time.Now().UnixNano()
+	next, waiting := o.nextTimer()
+	if !waiting || !o.mayFire() {
+		return never, waiting, nil
+	} else if next > now {
+		return time.Duration(next - now), true, nil
+	}
+	o.events = o.events[:0]
+	for _, shard := range o.shards {
+		due, err := shard.Due(min(now, o.horizon), timersAtOnce)
+		if err != nil {
+			return 0, false, err
+		}
+		for _, t := range due {
+			e := o.newEvent(t.Key, state.Hash(t.Key), new(timerOrigin(t)), now, 2*(len(t.Key)+len(t.Name)))
+			e.Payload.timer, o.events = &t, append(o.events, e)
+		}
+	}
+	o.queue(o.events)
+	return 0, true, nil
+}
+
+func (o *asyncOperator[K, In, Out]) queue(events []*event[K, In, Out]) {
+	now, bytes := o.clock(), 0
+	o.mu.Lock()
+	for _, e := range events {
+		if s := &e.Payload.call.scope; s.keyed {
+			o.scheduler.AddKeyed(e, o.sequence, s.hash, now)
+		} else {
+			o.scheduler.Add(e, o.sequence, now)
+		}
+		o.sequence++
+		bytes += e.Payload.size
+	}
+	o.mu.Unlock()
+	o.hold(bytes)
+}
+
+func (o *asyncOperator[K, In, Out]) hold(bytes int) {
+	if bytes != 0 {
+		o.queued.Add(int64(bytes))
+		o.run.budget.Hold(bytes)
+	}
+}
+
+// finalize deals with the events whose calls are over, and lets others start. It reports
+// whether nothing is left that this run would wait for.
+func (o *asyncOperator[K, In, Out]) finalize(now time.Duration) (settled bool, err error) {
+	o.events = o.events[:0]
+	if !o.ended { // what returns after that stays unfinished
+		o.mu.Lock()
+		o.events = o.scheduler.Finalize(o.events, now)
+		o.mu.Unlock()
+	}
+	bytes, wrote := 0, false
+	for _, e := range o.events {
+		wrote = wrote || e.Payload.call.scope.view.Buffered()
+		o.apply(e)
+		bytes += e.Payload.size
+	}
+	if o.hold(-bytes); wrote {
+		o.weigh()
+	}
+	slots, stopping := o.Async.Concurrency, o.run.starting.Err() != nil
+	if stopping || o.halted || !o.unhindered() || len(o.outbox) > 0 && o.ripe() {
+		slots = 0
+	}
+
+	o.mu.Lock()
+	s := o.scheduler
+	for _, e := range o.events {
+		c := &e.Payload.call
+		s.Done(e, len(c.outputs) > 0 || c.scope.view.Buffered(), now)
+	}
+	s.Slots, o.log = slots, s.Transitions(o.log)
+	o.rouse()
+	ready, running := s.Count(async.ToProcess), s.Count(async.Processing)+s.Count(async.ToFinalize)+s.Count(async.Failed)-o.callers.abandoned
+	settled, err = s.Idle() || stopping && running == 0 || o.run.calling.Err() != nil, s.Bug()
+	o.mu.Unlock()
+
+	o.free = append(o.free, o.events[:min(len(o.events), spareEvents-len(o.free))]...)
+	for _, t := range o.log {
+		o.Async.Listen(t)
+	}
+	if full := o.queued.Load() >= o.limit || ready >= readyEnough+2*o.Async.Concurrency; o.full.Swap(full) != full {
+		o.run.wakeAll()
+	}
+	return settled, err
+}
+
+// apply moves an event's writes to its shard and its outputs to the harvest, and empties it.
+func (o *asyncOperator[K, In, Out]) apply(e *event[K, In, Out]) {
+	p, c := &e.Payload, &e.Payload.call
+	if o.harvest == nil {
+		o.harvest, o.gauge = newHarvest[Out](&o.harvests, 1), keep.Gauge[Out]{}
+	}
+	c.scope.view.Apply()
+	h, s := o.harvest, &o.harvest.sheaves[0]
+	for i := range c.outputs {
+		o.gauge.Add(&c.outputs[i])
+	}
+	h.order, s.outputs = append(h.order, 0), append(s.outputs, c.outputs...)
+	s.calls = append(s.calls, outcome{p.origin, int32(len(c.outputs)), p.timer != nil, p.bad})
+	if p.bad != nil && o.run.stops(p.bad.cause) {
+		o.halted = true
+	}
+	if p.timer == nil && e.Sequence() < o.unsaved {
+		o.forget(e)
+	}
+	var none In
+	c.discard(0)
+	p.value, p.timer, p.bad, p.origin = none, nil, nil, origin{}
+}
+
+func (o *asyncOperator[K, In, Out]) harvested() int {
+	return o.gauge.Bytes() + len(o.harvest.order)*int(unsafe.Sizeof(outcome{}))
+}
+
+// ripe reports whether the harvest is as large as a batch may be.
+func (o *asyncOperator[K, In, Out]) ripe() bool {
+	return o.harvest != nil && o.harvested() >= o.run.batchSize
+}
+
+// reap sends the harvest on its way.
+func (o *asyncOperator[K, In, Out]) reap(now time.Duration) {
+	if o.harvest == nil {
+		return
+	}
+	j := o.harvest.job(o.run, o.step.out, o.harvested())
+	o.run.budget.Resize(0, j.share)
+	o.launch(j)
+	o.harvest, o.reaped, o.outbox = nil, now, append(o.outbox, message{job: j})
+}
+
+func (o *asyncOperator[K, In, Out]) describe(now time.Time) status.AsyncStep {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	s := o.scheduler.Describe(now.Sub(o.started))
+	s.Name, s.QueuedBytes = o.Name, o.queued.Load()
+	return s
+}

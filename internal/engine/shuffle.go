@@ -1,0 +1,148 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+	"unsafe"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/codec"
+	"github.com/weir/weir/internal/engine/state"
+	"github.com/weir/weir/internal/keep"
+	"github.com/weir/weir/status"
+)
+
+// Keyed describes a step that sees each key's records in order. Package weir documents it.
+type Keyed[K, In, Out any] struct {
+	Key      connector.Derive[In, K]
+	OnRecord func(*Call[K, Out], In) error
+	OnTimer  func(*Call[K, Out], string) error // may be nil
+	Settings
+
+	keys    *codec.Codec[K]
+	inputs  *codec.Codec[In] // of an async step
+	out     *Stream[Out]
+	parcels sync.Pool
+}
+
+// Settings is the part of [Keyed] that has no type.
+type Settings struct {
+	Version string
+	OnStart func(context.Context) (stop func(), err error) // may be nil
+	Async   *Limits                                        // nil for a step that runs on the tasks
+}
+
+// Limits is the settings of an async step.
+type Limits struct {
+	Concurrency int
+	Rate        float64       // 0 is none
+	QueueBytes  int64         // 0 is a share of the budget
+	Timeout     time.Duration // 0 is none
+	Retries     int           // a negative number is no end
+	Listen      func(status.Transition)
+}
+
+// KeyedStep is a keyed step of a graph.
+type KeyedStep struct {
+	*Step
+	Settings
+	index       int
+	feeds       []int // the keyed steps that its results may reach
+	newOperator func(*stage) operator
+}
+
+// AddKeyed adds a keyed step from in to out, behind the given ones. It fails if keys, or
+// an async step's inputs, cannot be stored.
+func AddKeyed[K, In, Out any](g *Graph, in *Stream[In], out *Stream[Out], name string, k *Keyed[K, In, Out], behind []*KeyedStep) (_ *KeyedStep, err error) {
+	s := &KeyedStep{Settings: k.Settings, index: len(g.keyed)}
+	if k.keys, err = codec.ForKey[K](); err != nil {
+		return nil, fmt.Errorf("its key cannot be stored: %w", err)
+	}
+	k.out, s.newOperator = out, func(st *stage) operator { return newSyncOperator(st, k) }
+	if k.Async != nil {
+		s.newOperator = func(st *stage) operator { return newAsyncOperator(st, k) }
+		if k.inputs, err = codec.For[In](); err != nil {
+			return nil, fmt.Errorf("checkpoints save its unfinished inputs, which cannot be stored: %w", err)
+		}
+	}
+	s.Step = AddStep(g, in, name, func(w *Worker) func(In) error { return k.inlet(w, s.index) })
+	for _, earlier := range behind {
+		earlier.feeds = append(earlier.feeds, s.index)
+	}
+	g.keyed = append(g.keyed, s)
+	return s, nil
+}
+
+// parcel is the records that one part has for one keyed step. They borrow nothing.
+type parcel[T any] struct {
+	items  []item[T]
+	keys   []byte
+	memory int
+}
+
+type item[T any] struct {
+	value            T
+	origin           origin
+	hash             uint64
+	keyStart, keyEnd int
+}
+
+type anyParcel interface{ size() int }
+
+func (p *parcel[T]) size() int { return p.memory }
+
+func (p *parcel[T]) key(it *item[T]) []byte { return p.keys[it.keyStart:it.keyEnd] }
+
+func rangeOf(hash uint64) uint8 { return uint8(hash >> 56) }
+
+// longestKey is in bytes, as stored.
+const longestKey = 64 << 10
+
+// inlet returns a worker's end of the shuffle.
+func (k *Keyed[K, In, Out]) inlet(w *Worker, index int) func(In) error {
+	// An async step's record may wait long after its neighbours have gone.
+	copier, keyOf, salt := keep.NewCopier[In](k.Async != nil), k.Key(), w.run.stages[index].saved.Salt
+	var last origin
+	var ordinal int64
+	return func(v In) error {
+		v, bytes := copier.Copy(v)
+		key, err := keyOf(v, w)
+		if err != nil {
+			return err
+		}
+		p, _ := w.part.parcels[index].(*parcel[In])
+		if p == nil {
+			if p, _ = k.parcels.Get().(*parcel[In]); p == nil {
+				p = new(parcel[In])
+			}
+			w.part.parcels[index] = p
+		}
+		start := len(p.keys)
+		keys, err := k.keys.Append(p.keys, key)
+		if err != nil {
+			return fmt.Errorf("the key: %w", err)
+		} else if len(keys)-start > longestKey {
+			return fmt.Errorf("the key is longer than %d KiB; use a hash of it", longestKey>>10)
+		}
+		if ordinal == w.ordinal {
+			last.branch++
+		} else {
+			last, ordinal = w.origin(last.laneMeta), w.ordinal
+			last.branch = fork(last.branch, salt)
+		}
+		p.keys, p.items = keys, append(p.items, item[In]{v, last, state.Hash(keys[start:]), start, len(keys)})
+		w.tally.kept++
+		if p.memory += bytes + len(keys) - start + int(unsafe.Sizeof(item[struct{}]{})) + last.weight(); p.memory > w.run.partSize {
+			w.flush()
+		}
+		return nil
+	}
+}
+
+func (k *Keyed[K, In, Out]) recycle(p *parcel[In]) {
+	clear(p.items)
+	*p = parcel[In]{items: p.items[:0], keys: p.keys[:0]}
+	k.parcels.Put(p)
+}

@@ -1,0 +1,121 @@
+package weir
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/record"
+)
+
+// Keyed is a stream whose records each have a key, for [Process], [ProcessAsync] and [Async].
+type Keyed[K, T any] struct {
+	stream Stream[T]
+	key    connector.Derive[T, K]
+}
+
+// KeyBy gives each record a key: a number, text, a time, a [record.Value], or a struct or
+// array of such. It may take up to 64 KiB.
+func KeyBy[K, T any](in Stream[T], key func(T) K) Keyed[K, T] { return KeyFrom(in, connector.By(key)) }
+
+// KeyFrom is like [KeyBy], for keys that need scratch space, can fail, or come from a record's origin.
+func KeyFrom[K, T any](in Stream[T], key connector.Derive[T, K]) Keyed[K, T] {
+	return Keyed[K, T]{in, key}
+}
+
+// Unordered gives each record a null key, so that an async step keeps no order among them.
+func Unordered[T any](in Stream[T]) Keyed[record.Value, T] {
+	return KeyBy(in, func(T) record.Value { return record.Value{} })
+}
+
+// Process calls f for each record, with its key's state. One key's calls come one at a time
+// and in their lane's order, and other keys' on other cores. The results keep the order of the input.
+//
+// A call that fails leaves no result and no change to state. While one runs, the step takes no
+// further batch, so work that waits belongs in [ProcessAsync].
+func Process[K, In, Out any](in Keyed[K, In], f func(*Call[K, Out], In) error, opts ...Option) Stream[Out] {
+	return addKeyed(in, processKind, f, opts)
+}
+
+// ProcessAsync is like [Process], but many calls run at once, and results go on as their calls
+// return. A key's next call starts only once the last has returned and its results and writes
+// are applied. Records whose key is null or a nil pointer have no order and no state.
+//
+// Checkpoints do not wait for calls. They save the records that are unfinished, which the next
+// run calls f with again; so state and results are exact, and what f does elsewhere happens at
+// least once. See [IdempotencyKey].
+func ProcessAsync[K, In, Out any](in Keyed[K, In], f func(*Call[K, Out], In) error, opts ...Option) Stream[Out] {
+	return addKeyed(in, asyncKind, f, opts)
+}
+
+// Async is [ProcessAsync] for a function that needs no state and has one result.
+func Async[K, In, Out any](in Keyed[K, In], f func(context.Context, In) (Out, error), opts ...Option) Stream[Out] {
+	return ProcessAsync(in, func(c *Call[K, Out], v In) error {
+		out, err := f(c.Context(), v)
+		c.Emit(out)
+		return err
+	}, opts...)
+}
+
+// IdempotencyKey returns a UUID for the async call that ctx belongs to, and otherwise "". It is
+// the same at each attempt and after a crash, and differs between records, steps and fresh starts.
+func IdempotencyKey(ctx context.Context) string { return engine.IdempotencyKey(ctx) }
+
+func addKeyed[K, In, Out any](in Keyed[K, In], kind string, f func(*Call[K, Out], In) error, opts []Option) Stream[Out] {
+	p, out := in.stream.pipeline, after[Out](in.stream)
+	o := p.options(kind, opts)
+	step := &engine.Keyed[K, In, Out]{
+		Key:      in.key,
+		OnRecord: func(c *engine.Call[K, Out], v In) error { return f((*Call[K, Out])(c), v) },
+		Settings: o.Settings,
+	}
+	if kind == asyncKind {
+		step.Async = &o.Limits
+	}
+	if onTimer, ok := o.onTimer.(func(*Call[K, Out], string) error); ok {
+		step.OnTimer = func(c *engine.Call[K, Out], name string) error { return onTimer((*Call[K, Out])(c), name) }
+	} else if o.onTimer != nil {
+		p.refuse("%s: OnTimer was given a %T, but the step needs a %T", o.nameOr(kind), o.onTimer, onTimer)
+	}
+	added, err := engine.AddKeyed(&p.graph, in.stream.node, out.node, o.name, step, in.stream.keyed)
+	if err != nil {
+		p.refuse("%s: %w", o.nameOr(kind), err)
+		return out
+	}
+	p.nameStep(added.Step, kind)
+	p.stateful, out.keyed = true, append(slices.Clip(out.keyed), added)
+	return out
+}
+
+// Call is what a keyed step's function works with. It is for one goroutine, until the function returns.
+type Call[K, Out any] engine.Call[K, Out]
+
+func (c *Call[K, Out]) inner() *engine.Call[K, Out] { return (*engine.Call[K, Out])(c) }
+func (c *Call[K, Out]) scope() *engine.Scope        { return c.inner().Scope() }
+
+// Key returns the key of the record or timer.
+func (c *Call[K, Out]) Key() K { return c.inner().Key() }
+
+// Emit adds a result, which goes on if the function returns nil. It is not copied, so
+// what it points to must not change.
+func (c *Call[K, Out]) Emit(v Out) { c.inner().Emit(v) }
+
+// Meta tells where the record came from.
+func (c *Call[K, Out]) Meta() connector.Meta { return c.inner().Meta() }
+
+// Now returns when the record reached the step, or the timer came due. Retries and restarts
+// of an async call leave it as it is.
+func (c *Call[K, Out]) Now() time.Time { return c.inner().Now() }
+
+// Context is done when an async attempt is over or has timed out, and when the run gives the call up.
+func (c *Call[K, Out]) Context() context.Context { return c.inner().Context() }
+
+// SetTimer has the function of [OnTimer] called for this key, at or soon after a time on the
+// wall clock. It moves the key's timer of that name, if there is one. Timers are saved with
+// state: one that is not due when a run ends fires in a later run.
+func (c *Call[K, Out]) SetTimer(name string, at time.Time) { c.inner().SetTimer(name, at) }
+
+// ClearTimer removes the key's timer of that name, if there is one.
+func (c *Call[K, Out]) ClearTimer(name string) { c.scope().View().ClearTimer(name) }

@@ -1,0 +1,115 @@
+package weir
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/status"
+)
+
+// Option adjusts a source, step or sink. A pipeline refuses one that is given to the wrong kind.
+type Option func(*options)
+
+type options struct {
+	name    string
+	onTimer any
+	engine.Settings
+	engine.Limits
+
+	// These name an option that was given, of those that only such steps take.
+	forKeyed, forAsync string
+}
+
+// The kinds of keyed step.
+const (
+	processKind = "process"
+	asyncKind   = "async"
+)
+
+// DefaultConcurrency is how many calls an async step makes at once, unless it is given [Concurrency].
+const DefaultConcurrency = 64
+
+// mostConcurrency is far past what a process can have connections for.
+const mostConcurrency = 1 << 20
+
+func (p *Pipeline) options(kind string, opts []Option) options {
+	o := options{Limits: engine.Limits{Concurrency: DefaultConcurrency, Timeout: 30 * time.Second, Retries: -1}}
+	for _, apply := range opts {
+		apply(&o)
+	}
+	switch name := o.nameOr(kind); {
+	case o.forAsync != "" && kind != asyncKind:
+		p.refuse("%s: %s is for Async and ProcessAsync", name, o.forAsync)
+	case o.forKeyed != "" && kind != asyncKind && kind != processKind:
+		p.refuse("%s: %s is for Process, Async and ProcessAsync", name, o.forKeyed)
+	case o.Concurrency < 1 || o.Concurrency > mostConcurrency:
+		p.refuse("%s: the concurrency must be from 1 to %d", name, mostConcurrency)
+	case !(o.Rate >= 0) || o.QueueBytes < 0 || o.Timeout < 0:
+		p.refuse("%s: a rate, size or timeout is negative", name)
+	}
+	return o
+}
+
+func (o *options) nameOr(kind string) string { return cmp.Or(o.name, kind) }
+
+// Name names a source, step or sink in errors, dead letters, metrics and saved
+// state. The default is its kind: "source" and "source#2"; "map" or, of several,
+// "map#1/2" and "map#2/2". So if a step is inserted, dead letters and state are refused and
+// do not go to the wrong one.
+func Name(name string) Option { return func(o *options) { o.name = name } }
+
+// Version stands for what a keyed step's state means. Change it when saved state can no longer
+// serve the step, as with another key: a run then refuses that state. It also lets a step that
+// has a new name find its state.
+func Version(version string) Option {
+	return func(o *options) { o.Version, o.forKeyed = version, "Version" }
+}
+
+// OnTimer gives a keyed step the function for the timers of [Call.SetTimer]. Its calls take
+// their turn among those for the key's records.
+func OnTimer[K, Out any](f func(c *Call[K, Out], name string) error) Option {
+	return func(o *options) { o.onTimer, o.forKeyed = f, "OnTimer" }
+}
+
+// OnStart has each run call start before a keyed step's first call, and stop, unless that is
+// nil, after its last. Transient errors are retried, and any other stops the run.
+func OnStart(start func(context.Context) (stop func(), err error)) Option {
+	return func(o *options) { o.OnStart, o.forKeyed = start, "OnStart" }
+}
+
+// Concurrency is the most calls that an async step has under way. One that waits for the rate or for a retry counts.
+func Concurrency(calls int) Option {
+	return func(o *options) { o.Concurrency, o.forAsync = calls, "Concurrency" }
+}
+
+// Rate is the most attempts that an async step starts in a second. By default, and with 0, there is no limit.
+func Rate(perSecond float64) Option {
+	return func(o *options) { o.Rate, o.forAsync = perSecond, "Rate" }
+}
+
+// QueueBytes is the memory for an async step's unfinished records, past which the pipeline takes in no
+// further batch. It bounds how far other keys can get ahead of a slow one. By default the async
+// steps share a quarter of [Pipeline.Memory].
+func QueueBytes(bytes int64) Option {
+	return func(o *options) { o.QueueBytes, o.forAsync = bytes, "QueueBytes" }
+}
+
+// Timeout bounds each attempt of an async step: by default 30 s, and with 0 not at all. An attempt
+// that takes longer has failed with a transient error, whatever it returns. Its context is done
+// by then, but the next attempt waits for it to return.
+func Timeout(d time.Duration) Option {
+	return func(o *options) { o.Timeout, o.forAsync = d, "Timeout" }
+}
+
+// Retries is how often an async step tries again after a transient error, before that makes a
+// bad record. By default, and with a negative number, there is no end, so that an outage does not
+// turn the input into dead letters.
+func Retries(n int) Option { return func(o *options) { o.Retries, o.forAsync = n, "Retries" } }
+
+// Listen has an async step tell f of each transition of each event, in order and one at a time.
+// The step waits for f.
+func Listen(f func(status.Transition)) Option {
+	return func(o *options) { o.Listen, o.forAsync = f, "Listen" }
+}
