@@ -97,9 +97,6 @@ func (p *parcel[T]) key(it *item[T]) []byte { return p.keys[it.keyStart:it.keyEn
 
 func rangeOf(hash uint64) uint8 { return uint8(hash >> 56) }
 
-// longestKey is in bytes, as stored.
-const longestKey = 64 << 10
-
 // inlet returns a worker's end of the shuffle.
 func (k *Keyed[K, In, Out]) inlet(w *Worker, index int) func(In) error {
 	// An async step's record may wait long after its neighbours have gone.
@@ -123,8 +120,8 @@ func (k *Keyed[K, In, Out]) inlet(w *Worker, index int) func(In) error {
 		keys, err := k.keys.Append(p.keys, key)
 		if err != nil {
 			return fmt.Errorf("the key: %w", err)
-		} else if len(keys)-start > longestKey {
-			return fmt.Errorf("the key is longer than %d KiB; use a hash of it", longestKey>>10)
+		} else if len(keys)-start > state.MaxKey {
+			return fmt.Errorf("the key is longer than %d KiB; use a hash of it", state.MaxKey>>10)
 		}
 		if ordinal == w.ordinal {
 			last.branch++

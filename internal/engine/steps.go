@@ -102,7 +102,9 @@ func (r *Run) adoptSteps(restored map[checkpoint.Key][]byte) ([]savedStep, *chec
 // keepGone reports whether a step that the pipeline no longer has, has state. It refuses to
 // go on if one of the added steps may be meant to have that.
 func (r *Run) keepGone(old savedStep, added []*stage) (bool, error) {
-	if has, err := state.Has(r.authority, old.ID); err != nil || !has {
+	has := false
+	from, to := state.Bounds(old.ID)
+	if err := r.authority.Scan(from, to, func(_, _ []byte) bool { has = true; return false }); err != nil || !has {
 		return false, err
 	}
 	drop := fmt.Sprintf("drop that with weir reset --step %q", old.Name)

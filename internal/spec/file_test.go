@@ -154,7 +154,7 @@ func TestEverydaySpellingsGiveTheSameFile(t *testing.T) {
 		}
 		a, b, c := f.Sources[0].Value.File, f.Sources[1].Value.File, f.Sources[2].Value.Generate
 		if a.Path != "x: #y/a.csv" || b.Path != "${b}.csv" || b.Delimiter != ";" || !*b.Header || c.Count != 1000 || c.Rate != 2 ||
-			f.Checkpoint != (checkpoint{36 * time.Hour, 90 * time.Second}) || f.Limits != (limits{1 << 30, 2e6, 0}) ||
+			f.Checkpoint != (checkpoint{36 * time.Hour, 90 * time.Second}) || f.Limits != (limits{1 << 30, 0, 2e6, 0}) ||
 			f.Steps[0].Filter.String() != "a\tand b = 'hunter2'" {
 			t.Errorf("%s: read as %+v, with %+v, %+v and %+v", name, f, a, b, c)
 		}
