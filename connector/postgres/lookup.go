@@ -200,7 +200,8 @@ func (l *Lookup) fetch(ctx context.Context, conn *pgx.Conn, batch *pgconn.Batch)
 			}
 		}
 		if bytes > l.config.MaxResponse {
-			_ = conn.PgConn().Conn().Close() // what follows fails at once, and the pool drops it
+			_ = conn.PgConn().Conn().Close()       // so that the rest is not read
+			defer func() { _ = conn.Close(ctx) }() // so that the pool drops it, even if the rest had come
 		}
 		_, _ = result.Close() // results has its error
 	}
