@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -92,6 +94,9 @@ func (r report) print(out io.Writer) error {
 	row("progress", cmp.Or(r.Progress, "nowhere: the pipeline only prints, so each run starts from the beginning"))
 	if s := r.Sample; s != nil {
 		row("sample", newSummary("", s.status, nil).counts())
+		for _, step := range slices.Sorted(maps.Keys(s.StepNotes)) {
+			row("  "+step, "note: "+s.StepNotes[step])
+		}
 		for _, sink := range r.Sinks {
 			for _, record := range s.Records[sink.Name] {
 				row("  "+sink.Name, record.String())

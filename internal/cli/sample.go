@@ -26,10 +26,11 @@ const connectTime = 30 * time.Second
 
 // sample is the first results of a pipeline.
 type sample struct {
-	Records map[string][]record.Record `json:"records"`         // by sink
-	Notes   map[string][]string        `json:"notes,omitempty"` // by sink
-	Bad     []string                   `json:"bad_records,omitempty"`
-	status  status.Pipeline
+	Records   map[string][]record.Record `json:"records"`         // by sink
+	Notes     map[string][]string        `json:"notes,omitempty"` // by sink
+	StepNotes map[string]string          `json:"step_notes,omitempty"`
+	Bad       []string                   `json:"bad_records,omitempty"`
+	status    status.Pipeline
 }
 
 // takeSample runs a pipeline from its beginning, with neither its sinks nor its
@@ -57,7 +58,7 @@ func takeSample(loaded *spec.File, plan weir.Plan, tolerant bool) (*sample, erro
 	for _, warning := range rehearsal.Unseen() {
 		out.warn(warning)
 	}
-	s.status, s.Notes = rehearsal.Status(), map[string][]string{}
+	s.status, s.Notes, s.StepNotes = rehearsal.Status(), map[string][]string{}, rehearsal.StepNotes()
 	for _, result := range results {
 		if len(result.Good) > 0 {
 			s.Records[result.Sink] = result.Good[:min(len(result.Good), sampleShown)]

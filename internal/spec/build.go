@@ -23,6 +23,8 @@ type Built struct {
 	file        *File
 	expressions []expression
 	revision    hash.Hash
+	// trials is nil, except in a rehearsal.
+	trials map[string]*lookupTrial
 }
 
 // Outline is the shape of a pipeline. It holds no secret.
@@ -45,7 +47,7 @@ type stream = weir.Stream[record.Record]
 
 // Build returns the pipeline that f describes.
 func (f *File) Build() *Built {
-	b := f.build(func(_ string, to recordSink) recordSink { return to })
+	b := f.build(nil, func(_ string, to recordSink) recordSink { return to })
 	if f.DeadLetter != nil {
 		to := f.DeadLetter.connector(f.dir)
 		b.Outline.DeadLetter, b.Prints = to.Info().Description, b.Prints || to.Info().Ephemeral
@@ -55,8 +57,8 @@ func (f *File) Build() *Built {
 }
 
 // build leaves the dead letter sink to its caller.
-func (f *File) build(sinkFor func(name string, to recordSink) recordSink) *Built {
-	b := &Built{Pipeline: f.settings(), Outline: Outline{Name: f.Name}, file: f, revision: sha256.New()}
+func (f *File) build(trials map[string]*lookupTrial, sinkFor func(name string, to recordSink) recordSink) *Built {
+	b := &Built{Pipeline: f.settings(), Outline: Outline{Name: f.Name}, file: f, revision: sha256.New(), trials: trials}
 	var streams []stream
 	for _, s := range named("source", f.Source, f.Sources) {
 		from := s.value.connector(f.dir)
@@ -128,14 +130,22 @@ func (b *Built) addSteps(in stream, scope string, steps []step) (stream, []Node)
 	}
 	for _, s := range steps {
 		kind, body := s.body()
-		name, text := s.Name, s.Node.Get(kind)
-		description := kind + ": " + text.String()
+		name, text := s.Name, s.Node.Get(kind).String()
+		asking, asks := body.(lookupStep)
+		if asks { // its keys may hold secrets
+			text = asking.description()
+		}
+		description := kind + ": " + text
 		if name == "" {
-			name, description = scope+kind, text.String()
+			name, description = scope+kind, text
 			// The count is in the name, so that after a step is inserted no dead letter enters at the wrong one.
 			if numbers[kind]++; unnamed[kind] > 1 || slices.ContainsFunc(steps, func(s step) bool { return s.Name == name }) {
 				name = fmt.Sprintf("%s#%d/%d", name, numbers[kind], unnamed[kind])
 			}
+		}
+		if asks && b.trials != nil {
+			b.trials[name] = new(lookupTrial)
+			body = asking.within(b.trials[name])
 		}
 		in = b.addStep(in, name, s.Node, body)
 		nodes = append(nodes, Node{Name: name, Description: description})

@@ -31,7 +31,7 @@ func (f *File) Rehearse(size int, enough func(), bad func(connector.DeadLetter))
 	r := &Rehearsal{bad: bad, enough: enough}
 	f.deafen(true)
 	defer f.deafen(false)
-	r.Built = f.build(func(name string, to recordSink) recordSink {
+	r.Built = f.build(map[string]*lookupTrial{}, func(name string, to recordSink) recordSink {
 		s := &sampler{rehearsal: r, name: name, real: to, limit: size}
 		r.sinks, r.wanted = append(r.sinks, s), r.wanted+size
 		return s
@@ -49,6 +49,17 @@ func (f *File) Rehearse(size int, enough func(), bad func(connector.DeadLetter))
 	weir.DeadLetters(r.Pipeline, letters)
 	r.State, r.Delivery = weir.StateInMemory(), ""
 	return r
+}
+
+// StepNotes says, by the steps' names, what the run has left out.
+func (r *Rehearsal) StepNotes() map[string]string {
+	notes := map[string]string{}
+	for name, trial := range r.trials {
+		if note := trial.note(); note != "" {
+			notes[name] = note
+		}
+	}
+	return notes
 }
 
 // Trial is what a real sink makes of its samples.

@@ -17,12 +17,14 @@ import (
 
 type step struct {
 	config.Located
-	Filter  *expression `yaml:"filter" oneof:"step" doc:"Keep the records for which an expression is true."`
-	Set     assignments `yaml:"set" oneof:"step" doc:"Give fields the values of expressions, one after another, and keep the other fields."`
-	Select  selection   `yaml:"select" oneof:"step" doc:"Keep only these: a list of fields, or NAME: EXPRESSION for each."`
-	Drop    []field     `yaml:"drop" oneof:"step" doc:"Remove fields."`
-	Explode *explode    `yaml:"explode" oneof:"step" doc:"Make a record for each item of a list."`
-	Name    string      `yaml:"name" doc:"The step's name in errors, metrics and dead letters; by default its kind, numbered if there are several."`
+	Filter   *expression   `yaml:"filter" oneof:"step" doc:"Keep the records for which an expression is true."`
+	Set      assignments   `yaml:"set" oneof:"step" doc:"Give fields the values of expressions, one after another, and keep the other fields."`
+	Select   selection     `yaml:"select" oneof:"step" doc:"Keep only these: a list of fields, or NAME: EXPRESSION for each."`
+	Drop     []field       `yaml:"drop" oneof:"step" doc:"Remove fields."`
+	Explode  *explode      `yaml:"explode" oneof:"step" doc:"Make a record for each item of a list."`
+	HTTP     *httpStep     `yaml:"http" oneof:"step" doc:"Make a request for each record, many at once."`
+	Postgres *postgresStep `yaml:"postgres" oneof:"step" doc:"Run a query for each record, several at once."`
+	Name     string        `yaml:"name" doc:"The step's name in errors, metrics and dead letters; by default its kind, numbered if there are several."`
 }
 
 type explode struct {
@@ -48,6 +50,10 @@ func (s *step) body() (kind string, _ stepBody) {
 		return "select", stateless{s.Select.operator(), assignments(s.Select).values()}
 	case s.Explode != nil:
 		return "explode", stateless{s.Explode.operator, []expression{s.Explode.Field.value}}
+	case s.HTTP != nil:
+		return "http", s.HTTP
+	case s.Postgres != nil:
+		return "postgres", s.Postgres
 	default:
 		var uses []expression
 		for _, f := range s.Drop {

@@ -1,6 +1,6 @@
 //go:build integration
 
-// Package postgres tests the Postgres sink against the real server.
+// Package postgres tests the Postgres sink and lookup against the real server.
 package postgres
 
 import (
@@ -45,8 +45,10 @@ func TestPostgres(t *testing.T) {
 		run(t, true, typeTests)
 		run(t, true, rowTests)
 		run(t, true, topicTests)
+		run(t, true, lookupTests)
 	})
 	run(t, false, crashTests)
+	run(t, false, lookupOutageTests)
 }
 
 // database is one test's schema.
