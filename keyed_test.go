@@ -108,9 +108,9 @@ func TestFailedCallLeavesNoOutputAndNoWrite(t *testing.T) {
 
 func TestBadRecordInAKeyedStepStopsTheRunAndLosesNothing(t *testing.T) {
 	onBoth(t, func(t *testing.T, _ weirtest.Clock, step keyedStep) {
-		broken, calls := errors.New("broken"), 0
+		broken := errors.New("broken")
 		p, source, sink := oneKey(t, step, func(c *textCall, n int) error {
-			if calls++; n == 2 && broken != nil {
+			if n == 2 && broken != nil {
 				return broken
 			}
 			return counter(c, n)
@@ -122,6 +122,32 @@ func TestBadRecordInAKeyedStepStopsTheRunAndLosesNothing(t *testing.T) {
 		source.Send("0", 3)
 		succeeds(t, p.Run(t.Context()))
 		holds(t, sink, "0:1", "1:2", "2:3", "3:4")
+	})
+}
+
+func TestNoResultPassesARecordThatStopsTheRun(t *testing.T) {
+	onBoth(t, func(t *testing.T, clock weirtest.Clock, step keyedStep) {
+		p, source, release := weirtest.New(t), new(weirtest.Source[int]), make(chan struct{})
+		counted := step(weir.KeyBy(weir.From(p, source), modulo(1)), func(c *textCall, n int) error {
+			if n == 1 {
+				return errors.New("one")
+			}
+			return counter(c, n)
+		})
+		var called []string
+		weir.To(weir.Async(weir.KeyBy(counted, func(string) int { return 0 }), func(_ context.Context, s string) (string, error) {
+			called = append(called, s)
+			return s, nil
+		}), new(weirtest.Sink[string]))
+		weir.To(counted, stalled[string](release)) // so that the run does not hear of the failure yet
+		run := weirtest.Start(t, p)
+		for n := range 3 {
+			source.Send("0", n)
+			clock.Advance(10 * time.Millisecond)
+		}
+		close(release)
+		fails(t, run.Wait(), "one")
+		same(t, "calls", fmt.Sprint(called), "[0:1]")
 	})
 }
 

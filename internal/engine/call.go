@@ -45,7 +45,12 @@ func (s *Scope) begin(now int64) {
 }
 
 // outcome returns an attempt's error, given its function's.
-func (s *Scope) outcome(err error) error { return cmp.Or(s.err, s.view.Err(), err) }
+func (s *Scope) outcome(err error) error {
+	if s.err == nil && s.view.Err() == nil {
+		return err
+	}
+	return cmp.Or(s.err, s.view.Err())
+}
 
 // Abort ends the call with err, and unwinds its function so that that does not act on a wrong value.
 func (s *Scope) Abort(err error) {
@@ -118,10 +123,14 @@ func (c *Call[K, Out]) discard(n int) {
 
 // try makes one attempt at a record or, if t is set, at a timer, which may have been moved or
 // cleared since it was due. What it leaves in c counts only if it succeeds.
-func (k *Keyed[K, In, Out]) try(c *Call[K, Out], v In, t *state.Timer, now int64) (err error) {
-	defer func() { err = c.scope.outcome(err) }()
+func (k *Keyed[K, In, Out]) try(c *Call[K, Out], v In, t *state.Timer, now int64) error {
+	c.scope.begin(now)
+	return c.scope.outcome(k.invoke(c, v, t))
+}
+
+func (k *Keyed[K, In, Out]) invoke(c *Call[K, Out], v In, t *state.Timer) (err error) {
 	defer fault.Recover(&err)
-	if c.scope.begin(now); t == nil {
+	if t == nil {
 		return k.OnRecord(c, v)
 	}
 	at, fires := c.scope.view.Take(*t)

@@ -24,12 +24,12 @@ type origin struct {
 // laneMeta is what many records share of their origins.
 type laneMeta struct{ source, lane, file, decoding string }
 
-// originOf reuses last if that fits.
-func originOf(m *connector.Meta, last *laneMeta, branch uint64) origin {
-	if last == nil || last.lane != m.Lane || last.source != m.Source || last.file != m.File || last.decoding != m.Decoding {
-		last = &laneMeta{m.Source, m.Lane, m.File, m.Decoding}
+// set keeps o's laneMeta if that fits.
+func (o *origin) set(m *connector.Meta, branch uint64) {
+	if l := o.laneMeta; l == nil || l.lane != m.Lane || l.source != m.Source || l.file != m.File || l.decoding != m.Decoding {
+		o.laneMeta = &laneMeta{m.Source, m.Lane, m.File, m.Decoding}
 	}
-	return origin{last, m.Offset, m.Line, m.Column, m.Message, branch}
+	o.offset, o.line, o.column, o.message, o.branch = m.Offset, m.Line, m.Column, m.Message, branch
 }
 
 // timerOrigin lacks its offset, which is the time that the timer turns out to be set to.

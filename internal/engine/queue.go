@@ -293,7 +293,8 @@ func (o *asyncOperator[K, In, Out]) apply(e *event[K, In, Out]) {
 		o.gauge.Add(&c.outputs[i])
 	}
 	h.order, s.outputs = append(h.order, 0), append(s.outputs, c.outputs...)
-	s.calls = append(s.calls, outcome{p.origin, int32(len(c.outputs)), p.timer != nil, p.bad})
+	to := extend(&s.calls)
+	to.origin, to.outputs, to.timer, to.bad = p.origin, int32(len(c.outputs)), p.timer != nil, p.bad
 	if p.bad != nil && o.run.stops(p.bad.cause) {
 		o.halted = true
 	}

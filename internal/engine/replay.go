@@ -38,7 +38,8 @@ func (g *Graph) replay(w *Worker, letter connector.DeadLetter) {
 	}
 	w.part.replayed = append(w.part.replayed, letter.Number)
 	letter.Meta.Source = letter.Source
-	w.from = new(originOf(&letter.Meta, nil, uint64(letter.Number)))
+	w.from = new(origin)
+	w.from.set(&letter.Meta, uint64(letter.Number))
 	defer func() { w.from = nil }()
 	call := func() error { return enter(w) }
 	if err := w.run.retry(w.job.ctx, letter.Step, fault.Call(call), call); err != nil {

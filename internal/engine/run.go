@@ -102,8 +102,13 @@ func NewRun(g *Graph, config Config) *Run {
 	for _, s := range g.allSinks() {
 		r.outlets = append(r.outlets, &outlet{sink: s})
 	}
+	ceiling := config.PendingBatches
+	if len(g.keyed) > 0 {
+		// Keyed steps are often slower than the input, and decoding far ahead of them only costs memory.
+		ceiling = min(ceiling, 4*config.Workers)
+	}
 	r.sequencer = &sequencer{
-		ceiling: config.PendingBatches, readers: len(sources), barriers: barriers{coming: newBarrier()},
+		ceiling: ceiling, readers: len(sources), barriers: barriers{coming: newBarrier()},
 		lanes: map[*lane]struct{}{}, changed: make(chan struct{}, 1),
 		release: func(j *job) {
 			j.cancel()

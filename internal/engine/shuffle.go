@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 	"unsafe"
@@ -126,16 +127,27 @@ func (k *Keyed[K, In, Out]) inlet(w *Worker, index int) func(In) error {
 		if ordinal == w.ordinal {
 			last.branch++
 		} else {
-			last, ordinal = w.origin(last.laneMeta), w.ordinal
-			last.branch = fork(last.branch, salt)
+			w.locate(&last)
+			last.branch, ordinal = fork(last.branch, salt), w.ordinal
 		}
-		p.keys, p.items = keys, append(p.items, item[In]{v, last, state.Hash(keys[start:]), start, len(keys)})
+		it := extend(&p.items)
+		p.keys, it.value, it.origin, it.hash, it.keyStart, it.keyEnd = keys, v, last, state.Hash(keys[start:]), start, len(keys)
 		w.tally.kept++
 		if p.memory += bytes + len(keys) - start + int(unsafe.Sizeof(item[struct{}]{})) + last.weight(); p.memory > w.run.partSize {
 			w.flush()
 		}
 		return nil
 	}
+}
+
+// extend adds an item to be filled in where it is, which for a large one is much faster than append.
+func extend[T any](s *[]T) *T {
+	n := len(*s)
+	if n == cap(*s) {
+		*s = slices.Grow(*s, 1)
+	}
+	*s = (*s)[:n+1]
+	return &(*s)[n]
 }
 
 func (k *Keyed[K, In, Out]) recycle(p *parcel[In]) {

@@ -160,22 +160,23 @@ func (s *stage) forward() error {
 		case <-r.ctx.Done():
 			return context.Cause(r.ctx)
 		}
-		if j := m.job; j != nil {
-			if _, err := r.earlyParts(j, send); err != nil {
+		j := m.job
+		if j == nil {
+			if err := r.send(s.out, m); err != nil {
 				return err
 			}
-			// What came before a bad record is written, but no checkpoint follows: state is past it.
-			if j.err == nil || r.countBad(j.err) {
-				if err := j.lastParts(send); err != nil {
-					return err
-				}
-			}
-			if m = (message{over: &j.err}); j.err == nil {
-				continue
-			}
+			continue
 		}
-		if err := r.send(s.out, m); err != nil {
+		_, err := r.earlyParts(j, send)
+		if err == nil && (j.err == nil || r.countBad(j.err)) {
+			err = j.lastParts(send)
+		}
+		if err != nil {
 			return err
+		}
+		if j.err != nil {
+			// State has gone on without the record that failed, so no later result or barrier may pass.
+			return r.send(s.out, message{over: &j.err})
 		}
 	}
 }

@@ -100,7 +100,7 @@ func (o *syncOperator[K, In, Out]) process(p *parcel[In]) error {
 			if int(owner) == task {
 				it := &p.items[i]
 				c.scope.key, c.scope.hash, c.scope.origin = p.key(it), it.hash, &it.origin
-				s.calls = append(s.calls, o.call(c, it.value, nil))
+				o.call(c, it.value, nil, extend(&s.calls))
 			}
 		}
 		s.outputs, c.outputs = c.outputs, nil
@@ -129,7 +129,7 @@ func (o *syncOperator[K, In, Out]) fire() error {
 		due, errs[task] = o.shards[task].Due(min(now, o.horizon), timersAtOnce)
 		for i, t := range due {
 			c.scope.key, c.scope.hash, c.scope.origin = t.Key, state.Hash(t.Key), new(timerOrigin(t))
-			s.calls = append(s.calls, o.call(c, none, &due[i]))
+			o.call(c, none, &due[i], extend(&s.calls))
 		}
 		s.outputs, c.outputs = c.outputs, nil
 	})
@@ -145,14 +145,14 @@ func (o *syncOperator[K, In, Out]) fire() error {
 }
 
 // call deals with a record or, if t is set, with a timer.
-func (o *syncOperator[K, In, Out]) call(c *Call[K, Out], v In, t *state.Timer) outcome {
+func (o *syncOperator[K, In, Out]) call(c *Call[K, Out], v In, t *state.Timer, to *outcome) {
 	before := len(c.outputs)
 	var bad *badRecord
 	if err := o.step.try(c, v, t, c.scope.now); err != nil {
 		bad = o.recover(c, v, t, before, err)
 	}
 	c.scope.view.Apply()
-	return outcome{*c.scope.origin, int32(len(c.outputs) - before), t != nil, bad}
+	to.origin, to.outputs, to.timer, to.bad = *c.scope.origin, int32(len(c.outputs)-before), t != nil, bad
 }
 
 // recover returns nil if a later attempt succeeds.

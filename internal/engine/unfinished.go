@@ -113,5 +113,7 @@ func readUnfinished(data []byte, last *laneMeta) (_ unfinished, rest []byte, err
 	}
 	meta := connector.Meta{Source: f[3].Text(), Lane: f[4].Text(), File: f[5].Text(), Decoding: f[6].Text(), Offset: f[7].Int(), Line: f[8].Int(), Column: f[9].Int()}
 	meta.Message, err = pack.ReadMessage([]byte(f[10].Text()))
-	return unfinished{[]byte(f[0].Text()), f[1].Int(), originOf(&meta, last, uint64(f[2].Int()))}, rest, err
+	u := unfinished{[]byte(f[0].Text()), f[1].Int(), origin{laneMeta: last}}
+	u.origin.set(&meta, uint64(f[2].Int()))
+	return u, rest, err
 }

@@ -85,16 +85,17 @@ func (w *Worker) Meta() connector.Meta {
 	return meta
 }
 
-// origin reuses last if that fits.
-func (w *Worker) origin(last *laneMeta) origin {
+// locate makes o the origin of the record in hand.
+func (w *Worker) locate(o *origin) {
 	if w.from != nil {
-		return *w.from
+		*o = *w.from
+		return
 	}
-	meta, branch := w.Meta(), w.job.lane.input.branch
-	if f := w.job.fingerprinter; f != nil {
-		branch ^= f.Fingerprint()
+	l, meta := w.job.lane, w.job.records.Meta()
+	meta.Source, meta.Lane = l.input.name, l.id
+	if o.set(&meta, l.input.branch); w.job.fingerprinter != nil {
+		o.branch ^= w.job.fingerprinter.Fingerprint()
 	}
-	return originOf(&meta, last, branch)
 }
 
 // Ordinal differs between the source records of one part, and is cheaper to ask

@@ -16,8 +16,8 @@ func chain(t *testing.T, steps string, emit func(record.Record)) (apply func(rec
 	}
 	var failure error
 	for i := len(f.Steps) - 1; i >= 0; i-- {
-		_, build, _ := f.Steps[i].operator()
-		step := build(nil, emit)
+		_, body := f.Steps[i].body()
+		step := body.(stateless).build(nil, emit)
 		emit = func(r record.Record) {
 			if err := step(r); err != nil {
 				failure = err
