@@ -32,7 +32,7 @@ func newBatch(db *pebble.DB, edits []*Edits) (*pebble.Batch, error) {
 	}
 	batch := db.NewBatchWithSize(int(size))
 	var key, limit []byte
-	for e := range inOrder(edits) {
+	for e := range sorted(edits) {
 		var err error
 		switch key = appendKeyed(key[:0], e.key); e.action {
 		case set:

@@ -74,6 +74,8 @@ func (d *dir) open(files disk.FS, options *pebble.Options) error {
 	options.FormatMajorVersion = pebble.FormatWALSyncChunks // tells a damaged log from a torn one
 	options.EventListener = &pebble.EventListener{
 		BackgroundError: d.halt,
+		FlushEnd:        func(pebble.FlushInfo) { d.readers.renew() },
+		CompactionEnd:   func(pebble.CompactionInfo) { d.readers.renew() },
 		DataCorruption:  func(pebble.DataCorruptionInfo) {}, // the read fails; by default it would halt
 	}
 	d.db, err = pebble.Open(folder, options)

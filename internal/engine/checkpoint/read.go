@@ -8,21 +8,20 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// reader is an iterator that serves one read at a time until the next commit.
+// reader is an iterator that serves one read at a time.
 type reader struct {
 	*pebble.Iterator
-	commits    uint64
+	renewals   uint64
 	key, limit []byte
 }
 
-// readers keeps iterators between reads. That is faster, and it leaves closing them to the
-// goroutine that commits: closing takes a lock which a halted database may hold for ever.
+// readers keeps iterators between reads, which is faster than making one for each.
 type readers struct {
-	mu          sync.Mutex
-	commits     uint64
-	idle, stale []*reader
-	closed      bool
-	busy        sync.WaitGroup
+	mu       sync.Mutex
+	renewals uint64
+	idle     []*reader
+	closed   bool
+	busy     sync.WaitGroup
 }
 
 func (rs *readers) take(db *pebble.DB) (*reader, error) {
@@ -37,43 +36,47 @@ func (rs *readers) take(db *pebble.DB) (*reader, error) {
 		rs.busy.Add(1)
 		return r, nil
 	}
-	it, err := db.NewIter(&pebble.IterOptions{UseL6Filters: true}) // many reads are for new keys
+	it, err := db.NewIter(nil)
 	if err != nil {
 		return nil, err
 	}
 	rs.busy.Add(1)
-	return &reader{Iterator: it, commits: rs.commits}, nil
+	return &reader{Iterator: it, renewals: rs.renewals}, nil
 }
 
 func (rs *readers) give(r *reader) {
 	rs.mu.Lock()
-	if r.commits == rs.commits && r.Error() == nil {
+	defer rs.mu.Unlock()
+	if r.renewals == rs.renewals && r.Error() == nil {
 		rs.idle = append(rs.idle, r)
 	} else {
-		rs.stale = append(rs.stale, r)
+		rs.discard(r)
 	}
-	rs.mu.Unlock()
 	rs.busy.Done()
 }
 
-// renew makes later reads see what has been committed.
+// discard does not wait, because closing takes a lock which a halted database may hold for ever.
+func (rs *readers) discard(r *reader) {
+	rs.busy.Go(func() { _ = r.Close() }) // it repeats the error of a read
+}
+
+// renew makes later reads see the database as it is now, and lets go of its old memtables and files.
 func (rs *readers) renew() {
 	rs.mu.Lock()
-	old := append(rs.stale, rs.idle...) //nolint:gocritic // both are given up
-	rs.commits++
-	rs.idle, rs.stale = nil, nil
-	rs.mu.Unlock()
-	for _, r := range old {
-		_ = r.Close() // it repeats the error of a read
+	defer rs.mu.Unlock()
+	for _, r := range rs.idle {
+		rs.discard(r)
 	}
+	rs.renewals++
+	rs.idle = nil
 }
 
 func (rs *readers) close() {
 	rs.mu.Lock()
 	rs.closed = true
 	rs.mu.Unlock()
-	rs.busy.Wait()
 	rs.renew()
+	rs.busy.Wait()
 }
 
 func (d *dir) reader() (*reader, error) {

@@ -30,6 +30,9 @@ type Shard struct {
 	ranges []keyRange
 	timers timers
 
+	build      build
+	filterSize int64
+
 	// The keys of the members and timer index entries that are not yet committed, for scans.
 	changedKeys, frozenKeys orderedKeys
 
@@ -45,6 +48,7 @@ type Shard struct {
 
 type keyRange struct {
 	summary
+	filter  filter
 	unsaved bool // the summary has changed
 	// The store has no members of heads with ids above storedID, nor will it above frozenID.
 	storedID, frozenID uint64
@@ -62,8 +66,8 @@ const keyOverhead = 48
 
 // Open does not read more than a few entries for each range.
 func Open(o Options) (*Shard, error) {
-	// The rest of the memory is for the frozen edits, and the timers that are next.
-	s := &Shard{o: o, table: newTable(o.Memory / 4 * 3), ranges: make([]keyRange, o.Last-o.First+1), swept: new(checkpoint.Edits)}
+	s := &Shard{o: o, ranges: make([]keyRange, o.Last-o.First+1), swept: new(checkpoint.Edits)}
+	s.table = newTable(s.tableMemory())
 	for i := range s.ranges {
 		sum := summary{soonest: never, nextSoonest: never}
 		value, ok, err := o.Store.Get(nil, appendPrefix(nil, o.Step, uint8(o.First+i), areaSummary))
@@ -79,6 +83,14 @@ func Open(o Options) (*Shard, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// tableMemory leaves the rest for the frozen edits, and the timers that are next.
+func (s *Shard) tableMemory() int64 { return min(s.o.Memory/4*3, largestTable) }
+
+// fitTable gives the table what the filters and the ordered keys leave of its memory.
+func (s *Shard) fitTable() {
+	s.table.limit = s.tableMemory() - s.filterSize - s.changedKeys.size - s.frozenKeys.size
 }
 
 func (s *Shard) rangeAt(r uint8) *keyRange { return &s.ranges[int(r)-s.o.First] }
@@ -104,11 +116,12 @@ func (s *Shard) settle() {
 	s.committed.Store(false)
 	s.settles++
 	s.table.frozen, s.table.frozenSize = false, 0
-	s.table.limit += s.frozenKeys.size
 	s.frozenKeys = orderedKeys{}
+	s.fitTable()
+	s.table.shrink()
 	for i := range s.ranges {
 		r := &s.ranges[i]
-		r.storedID, r.frozenExpiry = r.frozenID, never
+		r.storedID, r.frozenExpiry, r.filter.frozen = r.frozenID, never, r.filter.frozen[:0]
 	}
 }
 
@@ -119,7 +132,10 @@ func (s *Shard) Crowded() bool {
 	return s.crowded()
 }
 
-func (s *Shard) crowded() bool { return s.table.changedSize+s.changedKeys.size > s.o.Memory/4 }
+func (s *Shard) crowded() bool {
+	const most = 128 << 20 // a checkpoint of more would take long
+	return s.table.changedSize+s.changedKeys.size > min((s.tableMemory()-s.filterSize)/3, most)
+}
 
 // Freeze returns the changes since the last Freeze, or nil if there are none. The shard goes
 // on serving them until committed is called, on any goroutine. That comes before the next Freeze.
@@ -135,10 +151,16 @@ func (s *Shard) Freeze() (edits *checkpoint.Edits, committed func()) {
 	edits, s.swept = s.swept, new(checkpoint.Edits)
 	edits.Grow(int(s.table.changedSize) - s.table.changedCount*(headerSize-4))
 	s.table.freeze(func(e entry) {
-		if e.is(present) {
-			edits.Set(e.key(), e.value())
-		} else {
-			edits.Delete(e.key())
+		key := e.key()
+		if !e.is(present) {
+			edits.Delete(key)
+			return
+		}
+		if edits.Set(key, e.value()); key[areaAt] == areaState {
+			f := &s.rangeAt(rangeOf(key)).filter
+			if f.frozen = append(f.frozen, e.hash()); !e.is(stored) {
+				f.added++
+			}
 		}
 	})
 	for _, prefix := range s.dropped {
@@ -148,7 +170,7 @@ func (s *Shard) Freeze() (edits *checkpoint.Edits, committed func()) {
 	for i := range s.ranges {
 		r := &s.ranges[i]
 		r.frozenID, r.frozenExpiry, r.changedExpiry = r.lastID, r.changedExpiry, never
-		if !r.unsaved {
+		if s.freezeFilter(&r.filter); !r.unsaved {
 			continue
 		}
 		r.unsaved = false
@@ -181,13 +203,18 @@ func (s *Shard) read(dst, key []byte, hash uint32) (value []byte, ok bool, err e
 			return value, ok, nil
 		}
 	}
-	s.remember(key, hash, value[len(dst):], ok)
-	return value, ok, nil
+	if s.remember(key, hash, value[len(dst):], ok); !ok && key[areaAt] == areaState {
+		err = s.missed(rangeOf(key))
+	}
+	return value, ok, err
 }
 
 func (s *Shard) cached(dst, key []byte, hash uint32) (value []byte, ok, known bool) {
 	e, _ := s.table.find(key, hash)
 	if e == nil {
+		if key[areaAt] == areaState {
+			return dst, false, s.rangeAt(rangeOf(key)).filter.excludes(hash)
+		}
 		return dst, false, s.isUnstored(key)
 	}
 	e[0] |= reread
@@ -224,9 +251,8 @@ func (s *Shard) order(key string, pending, exists bool) {
 	} else {
 		s.changedKeys.Delete(key)
 	}
-	size := int64((s.changedKeys.Len() - before) * (len(key) + keyOverhead))
-	s.changedKeys.size += size
-	s.table.limit -= size
+	s.changedKeys.size += int64((s.changedKeys.Len() - before) * (len(key) + keyOverhead))
+	s.fitTable()
 	if key[areaAt] == areaTimer {
 		s.indexChanged(key, exists)
 	}

@@ -43,24 +43,30 @@ func (t *table) addSlab(data []byte) uint32 {
 	return n
 }
 
-// evict makes room for size more bytes. Its work is bounded, so the table outgrows its limit
-// while it is mostly pinned, and shrinks again afterwards.
-func (t *table) evict(size int) {
-	need := int64(max(size, t.slabSize))
-	for work := 8 * need; work > 0 && t.size+need > t.limit && len(t.queue) > 0; {
-		if slabs := t.size - 8*int64(len(t.index)); t.changedSize+t.frozenSize > slabs/8*7 {
-			return
-		}
-		n := t.queue[0]
-		t.queue = t.queue[1:]
-		work -= int64(cap(t.slabs[n].data))
-		t.giveUp(n, t.size <= t.limit+int64(t.slabSize) && work > 4*need)
+// evict makes room for need more bytes. Its work is bounded, so the table outgrows its limit
+// while it is mostly pinned.
+func (t *table) evict(need int64) {
+	for work := 8 * need; work > 0 && t.size+need > t.limit && !t.isMostlyPinned(); {
+		work -= int64(cap(t.slabs[t.queue[0]].data))
+		t.giveUp(t.size <= t.limit+int64(t.slabSize) && work > 4*need)
 	}
 }
 
-// giveUp empties a slab. With mercy it keeps the entries that were read again.
-func (t *table) giveUp(n uint32, mercy bool) {
-	if n == t.tail {
+// shrink follows a commit, which has unpinned entries.
+func (t *table) shrink() {
+	for left := len(t.queue); left > 0 && t.size > t.limit+int64(t.slabSize) && !t.isMostlyPinned(); left-- {
+		t.giveUp(false)
+	}
+}
+
+func (t *table) isMostlyPinned() bool {
+	return t.changedSize+t.frozenSize >= (t.size-8*int64(len(t.index)))/8*7
+}
+
+// giveUp empties the oldest slab. With mercy it keeps the entries that were read again.
+func (t *table) giveUp(mercy bool) {
+	n := t.queue[0]
+	if t.queue = t.queue[1:]; n == t.tail {
 		t.tail = 0
 	}
 	data, mask := t.slabs[n].data, len(t.index)-1

@@ -44,8 +44,9 @@ func (e entry) fill(value []byte) {
 type place uint32
 
 const (
-	offsetBits  = 13
-	largestSlab = alignment << offsetBits
+	offsetBits   = 13
+	largestSlab  = alignment << offsetBits
+	largestTable = 4 << 30 // well within what places can address, if each slab is one large entry
 )
 
 type slab struct {
@@ -85,7 +86,6 @@ func hashOf(cellKey []byte) uint32 { return uint32(maphash.Bytes(seed, cellKey))
 
 func newTable(limit int64) table {
 	const slots = 16
-	limit = min(limit, 8<<30) // a quarter of what places can address
 	return table{
 		index: make([]uint64, slots), size: 8 * slots, slabs: make([]slab, 1),
 		limit: limit, slabSize: int(min(max(limit/32, 512), largestSlab)),
@@ -122,7 +122,7 @@ func (t *table) add(key []byte, hash uint32, value []byte, flags byte) (entry, p
 	}
 	size := (headerSize + len(key) + room + alignment - 1) &^ (alignment - 1)
 	if !t.fits(size) {
-		t.evict(size)
+		t.evict(int64(max(size, t.slabSize)))
 	}
 	e, p := t.allocate(size)
 	binary.LittleEndian.PutUint64(e, uint64(hash)<<32|uint64(len(key))<<flagBits|uint64(flags))
