@@ -212,6 +212,39 @@ func TestTimersMoveFireOnceAndOutlastARun(t *testing.T) {
 	})
 }
 
+func TestTimerThatIsDueAtTheEndFires(t *testing.T) {
+	onBoth(t, func(t *testing.T, _ weirtest.Clock, step keyedStep) {
+		p, source, sink := oneKey(t, step, func(c *textCall, _ int) error {
+			c.SetTimer("now", c.Now())
+			return pause(c.Context(), time.Second)
+		}, weir.OnTimer(func(c *textCall, name string) error { c.Emit(name); return nil }))
+		source.Send("0", 1)
+		source.End()
+		succeeds(t, p.Run(t.Context()))
+		holds(t, sink, "now")
+	})
+}
+
+func TestPromise3RecordWithVeryManyResultsPassesKeyedStepsInATinyBudget(t *testing.T) {
+	const many = 30_000
+	onBoth(t, func(t *testing.T, clock weirtest.Clock, step keyedStep) {
+		p, release := weirtest.New(t), make(chan struct{})
+		p.Memory, p.Workers = 64<<10, 2
+		sink, direct := stalled[string](release), new(weirtest.Sink[int])
+		numbers := weir.FlatMap(weir.From(p, weirtest.SourceOf(many)), func(n int) ([]int, error) { return upTo(n), nil })
+		weir.To(step(weir.KeyBy(numbers, modulo(100)), counter), sink)
+		weir.To(numbers, direct)
+		run := weirtest.Start(t, p)
+		clock.Advance(time.Minute)
+		if used := p.Status().BudgetUsed; used > 1<<20 {
+			t.Errorf("%d bytes are in flight", used)
+		}
+		close(release)
+		succeeds(t, run.Wait())
+		same(t, "results", len(sink.Records())+len(direct.Records()), 2*many)
+	})
+}
+
 func TestFailedTimerIsALetterAndDoesNotFireAgain(t *testing.T) {
 	onBoth(t, func(t *testing.T, clock weirtest.Clock, step keyedStep) {
 		p, source, _ := oneKey(t, step, func(c *textCall, _ int) error {

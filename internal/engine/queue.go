@@ -115,12 +115,12 @@ func (o *asyncOperator[K, In, Out]) serve() error {
 
 // turn does all that needs no waiting, and sets the alarm for what comes with time.
 func (o *asyncOperator[K, In, Out]) turn(alarm *time.Timer) error {
-	timer, waiting, err := o.queueTimers()
+	now := o.clock()
+	settled, err := o.finalize(now)
 	if err != nil {
 		return err
 	}
-	now := o.clock()
-	settled, err := o.finalize(now)
+	timer, waiting, err := o.queueTimers()
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (o *asyncOperator[K, In, Out]) turn(alarm *time.Timer) error {
 	}
 	if o.harvest != nil && len(o.outbox) == 0 {
 		if left := o.reaped + gathering - now; left > 0 && !o.halted && !o.ripe() {
-			alarm.Reset(min(left, max(timer, 0)))
+			alarm.Reset(min(left, timer))
 			return nil
 		}
 		o.reap(now)
@@ -210,6 +210,7 @@ func (o *asyncOperator[K, In, Out]) queueTimers() (left time.Duration, waiting b
 		}
 	}
 	o.queue(o.events)
+	o.weigh()
 	return 0, true, nil
 }
 
@@ -302,7 +303,9 @@ func (o *asyncOperator[K, In, Out]) apply(e *event[K, In, Out]) {
 		o.forget(e)
 	}
 	var none In
-	c.discard(0)
+	if c.discard(0); cap(c.outputs) > 16 || cap(c.scope.Scratch)+cap(c.scope.key) > 1<<10 { // the event is kept for reuse
+		c.outputs, c.scope.Scratch, c.scope.key = nil, nil, nil
+	}
 	p.value, p.timer, p.bad, p.origin = none, nil, nil, origin{}
 }
 
