@@ -236,7 +236,7 @@ func TestPromise3RecordWithVeryManyResultsPassesKeyedStepsInATinyBudget(t *testi
 		weir.To(numbers, direct)
 		run := weirtest.Start(t, p)
 		clock.Advance(time.Minute)
-		if used := p.Status().BudgetUsed; used > 1<<20 {
+		if used := p.Status().BudgetUsed; used > 4*p.Memory {
 			t.Errorf("%d bytes are in flight", used)
 		}
 		close(release)

@@ -61,9 +61,6 @@ type operator interface {
 	serve() error
 }
 
-// afterStages is how many messages may wait for the output, so that stages work on through a commit.
-const afterStages = 64
-
 func (r *Run) newStages() {
 	r.entrance = make(chan message)
 	r.exit = r.entrance
@@ -75,7 +72,8 @@ func (r *Run) newStages() {
 			in: r.exit, pending: make(chan message, depth), out: make(chan message), wake: make(chan struct{}, 1), workers: make(chan *Worker, depth+2),
 		}
 		if i == len(r.graph.keyed)-1 {
-			s.out = make(chan message, afterStages)
+			// Stages work on through a commit. A batch with very many results fills this past the budget.
+			s.out = make(chan message, min(r.config.Memory/8/int64(r.partSize), 32))
 		}
 		if r.stages, r.exit = append(r.stages, s), s.out; step.Async != nil {
 			r.asyncSteps++
