@@ -23,7 +23,9 @@ var loneWord = regexp.MustCompile(`^[^\s'"()\[\]{}|=<>]*$`)
 // dateOrCode matches text that, as an expression, would be a sum or lose its zeros.
 var dateOrCode = regexp.MustCompile(`^(\d{4}[-/]\d\d?([-/]\d\d?)?|0\d+)$`)
 
-func (e *expression) DecodeNode(n *config.Node) error {
+func (e *expression) DecodeNode(n *config.Node) error { return e.decode(n, expr.Parse) }
+
+func (e *expression) decode(n *config.Node, parse func(string) (*expr.Expr, error)) error {
 	switch {
 	case n.Kind == config.Empty:
 		return n.Errorf("expected an expression; for no value write null")
@@ -42,7 +44,7 @@ func (e *expression) DecodeNode(n *config.Node) error {
 		return n.Errorf(`%s would be read as a number or a sum; write "'%[1]s'" for text`, n.Raw)
 	}
 	e.node = n
-	e.Expr, err = expr.Parse(text)
+	e.Expr, err = parse(text)
 	if syntax, ok := errors.AsType[*expr.Error](err); ok {
 		return n.At(syntax.Offset).Errorf("%s%s", n.Redact(syntax.Message), slipHint(n))
 	}

@@ -22,6 +22,8 @@ type step struct {
 	Select   selection     `yaml:"select" oneof:"step" doc:"Keep only these: a list of fields, or NAME: EXPRESSION for each."`
 	Drop     []field       `yaml:"drop" oneof:"step" doc:"Remove fields."`
 	Explode  *explode      `yaml:"explode" oneof:"step" doc:"Make a record for each item of a list."`
+	Dedupe   *dedupe       `yaml:"dedupe" oneof:"step" doc:"Keep the first record of each key."`
+	Running  *running      `yaml:"running" oneof:"step" doc:"Add running values, such as a count or a sum for each key."`
 	HTTP     *httpStep     `yaml:"http" oneof:"step" doc:"Make a request for each record, many at once."`
 	Postgres *postgresStep `yaml:"postgres" oneof:"step" doc:"Run a query for each record, several at once."`
 	Name     string        `yaml:"name" doc:"The step's name in errors, metrics and dead letters; by default its kind, numbered if there are several."`
@@ -50,6 +52,10 @@ func (s *step) body() (kind string, _ stepBody) {
 		return "select", stateless{s.Select.operator(), assignments(s.Select).values()}
 	case s.Explode != nil:
 		return "explode", stateless{s.Explode.operator, []expression{s.Explode.Field.value}}
+	case s.Dedupe != nil:
+		return "dedupe", s.Dedupe
+	case s.Running != nil:
+		return "running", s.Running
 	case s.HTTP != nil:
 		return "http", s.HTTP
 	case s.Postgres != nil:
