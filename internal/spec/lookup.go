@@ -97,6 +97,9 @@ func (l *lookup) addFor(s service, in stream, redact func(error) error, opts []w
 	}
 	if l.Cache > 0 {
 		s.question = cached(s.question, cache.New(l.Cache, cmp.Or(l.CacheSize, 32<<20)))
+	} else {
+		// Where each attempt is a call, the engine can keep the rate too. Unlike the service's, its wait ends at a drain.
+		opts = append(opts, weir.Rate(s.rate))
 	}
 	// The service has the timeout, so that the wait for its rate is no part of that.
 	opts = append(opts, weir.Concurrency(s.concurrency), weir.Timeout(0), weir.OnStart(func(ctx context.Context) (func(), error) {

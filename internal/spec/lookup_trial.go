@@ -38,7 +38,8 @@ func (t *lookupTrial) restrain(plain service, needsAnswer bool) service {
 	t.unsafe, t.needsAnswer = plain.unsafe, needsAnswer
 	s, most := plain, trialCalls
 	if s.concurrency = min(s.concurrency, trialConcurrency); s.rate > 0 {
-		most = 1 + int(min(s.rate*trialTime.Seconds(), trialCalls-1))
+		// The service still keeps its rate, but the records that are not tried must not wait for it.
+		most, s.rate = 1+int(min(s.rate*trialTime.Seconds(), trialCalls-1)), 0
 	}
 	s.start = func(ctx context.Context) (func(), error) { return once(ctx, plain.start) }
 	s.question = func(r record.Record, c *lookupCall) (question, error) {
