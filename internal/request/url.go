@@ -115,16 +115,25 @@ func (t *Template) Append(dst []byte, value func(hole int) (record.Value, error)
 		if err != nil {
 			return dst[:start], fmt.Errorf("url: value %d: %w", i+1, err)
 		}
-		text := string(v.AppendText(nil))
+		at := len(dst) + len(hole.before)
+		if dst = v.AppendText(append(dst, hole.before...)); isWord(dst[at:]) {
+			continue
+		}
+		text := string(dst[at:])
 		if hole.inPath && leavesPath(text) {
 			return dst[:start], fmt.Errorf("url: value %d is null or empty, or has a part that is only dots, so it would lead to another path", i+1)
 		}
-		dst = append(append(dst, hole.before...), strings.ReplaceAll(url.QueryEscape(text), "+", "%20")...)
+		dst = append(dst[:at], strings.ReplaceAll(url.QueryEscape(text), "+", "%20")...)
 	}
 	if dst = append(dst, t.end...); len(dst)-start > longestURL {
 		return dst[:start], fmt.Errorf("url: with its values it is longer than %d KiB", longestURL>>10)
 	}
 	return dst, nil
+}
+
+// isWord reports whether text can stand anywhere in a URL as it is, as most ids can.
+func isWord(text []byte) bool {
+	return len(text) > 0 && !slices.ContainsFunc(text, func(c byte) bool { return c-'0' > 9 && (c|0x20)-'a' > 'z'-'a' && c != '-' && c != '_' })
 }
 
 // leavesPath goes by what some servers and proxies do: they undo escapes, and drop
