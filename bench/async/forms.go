@@ -43,7 +43,7 @@ func (b bench) forms() error {
 			if err != nil {
 				return fmt.Errorf("%s: %w", row.name, err)
 			}
-			rows[i].outcomes = append(row.outcomes, o)
+			rows[i].outcomes = append(rows[i].outcomes, o)
 		}
 	}
 	fmt.Printf("| Run | Records/s | Limit | Of the limit | Times sequential | CPU µs per call | Peak RSS MiB | Service's ms, for %.0f | Service's CPU µs |\n", millis(latency))

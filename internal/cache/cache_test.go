@@ -37,9 +37,9 @@ func TestAnswersAreKeptUpToTheirAgeAndTheSize(t *testing.T) {
 		want("abab", "ab")
 		want("acab", "cb")
 		want("HHFFab", "HHFF")
-		time.Sleep(time.Minute - 1)
+		time.Sleep(time.Minute - time.Nanosecond)
 		want("ab", "")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		want("aa", "a")
 		if len(c.entries) != 1 {
 			t.Errorf("%d entries are kept, and only one is fresh", len(c.entries))
