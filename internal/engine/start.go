@@ -46,11 +46,11 @@ func (r *Run) start(own func(closeIt func() error)) ([]reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	saved, err := r.adopt(restored)
+	steps, forgotten, err := r.adoptSteps(restored)
 	if err != nil {
 		return nil, err
 	}
-	steps, forgotten, err := r.adoptSteps(restored)
+	saved, err := r.adopt(restored)
 	if err != nil {
 		return nil, err
 	}
