@@ -41,7 +41,7 @@ func Main(args []string) int {
 	}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usage(cmd, err.Error()) })
-	root.AddCommand(runCommand(), checkCommand(), resetCommand(), evalCommand(), serveCommand())
+	root.AddCommand(runCommand(), checkCommand(), stateCommand(), resetCommand(), evalCommand(), serveCommand())
 	root.AddCommand(topicCommand(), groupCommand(), produceCommand(), consumeCommand())
 	root.SetArgs(args)
 	err := root.Execute()

@@ -60,12 +60,14 @@ type dir struct {
 
 func (d *dir) open(files disk.FS, options *pebble.Options) error {
 	folder := files.PathJoin(d.path, database)
-	if err := disk.MakeDir(files, folder); err != nil {
-		return err
+	if !options.ReadOnly {
+		if err := disk.MakeDir(files, folder); err != nil {
+			return err
+		}
 	}
 	lock, err := pebble.LockDirectory(folder, files)
 	if disk.IsLocked(err) {
-		return errors.New("it is in use by another run; stop that one, or give this one its own with --state-dir")
+		return fmt.Errorf("%w; stop that one, or give this one its own with --state-dir", ErrInUse)
 	} else if err != nil {
 		return err
 	}
