@@ -1,0 +1,8 @@
+source:
+  file:
+    path: ${INPUT}
+steps:
+  - dedupe: {key: id, within: 24h}
+sink:
+  file:
+    path: ${OUTPUT}
