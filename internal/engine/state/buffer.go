@@ -5,10 +5,17 @@ import "sync"
 // cell is a view's copy of a cell.
 type cell struct {
 	key, value []byte
+	bookmark   bookmark // of its entry, if it was read from one
 	hash       uint32
 	exists     bool
 	written    bool
 	fresh      bool // it did not exist before the view
+}
+
+// name makes c another cell, of which nothing is known.
+func (c *cell) name(key []byte) {
+	c.key, c.hash = append(c.key[:0], key...), hashOf(key)
+	c.bookmark.place, c.exists, c.written, c.fresh = 0, false, false, false
 }
 
 // buffer holds the cells that a view has written, and the named ones that it has read.
@@ -22,8 +29,10 @@ type buffer struct {
 	last     *cell // the slot that was used last, which spares a write after a read the lookup
 	lastName string
 
-	key, lent, probe []byte // scratch
-	pages            []*page
+	// Scratch. A caller may pass in what it was lent, so writes read with the probe.
+	key         []byte
+	lent, probe cell
+	pages       []*page
 }
 
 const (
@@ -61,7 +70,7 @@ func (b *buffer) add(key []byte) *cell {
 		b.cells = append(b.cells, new(cell))
 	}
 	c := b.cells[n]
-	c.key, c.hash, c.exists, c.written, c.fresh = append(c.key[:0], key...), hashOf(key), false, false, false
+	c.name(key)
 	if n >= fewCells {
 		if b.byKey == nil {
 			b.byKey = make(map[string]*cell, 2*fewCells)

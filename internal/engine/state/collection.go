@@ -49,13 +49,14 @@ func (v *View) itemKey(h head, number uint64) []byte {
 }
 
 // member reads a member into scratch, unless it is buffered.
-func (v *View) member(key []byte, scratch *[]byte) (value []byte, exists bool) {
+func (v *View) member(key []byte, scratch *cell) (value []byte, exists bool) {
 	if c := v.buffer.find(key); c != nil {
 		return c.value, c.exists
 	}
-	*scratch, exists, v.err = v.shard.read((*scratch)[:0], key, hashOf(key))
-	v.buffer.weigh(*scratch)
-	return *scratch, exists
+	scratch.name(key)
+	v.err = v.shard.read(scratch)
+	v.buffer.weigh(scratch.value)
+	return scratch.value, scratch.exists
 }
 
 // live returns a member's value, unless it has expired.

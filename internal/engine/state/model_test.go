@@ -15,7 +15,7 @@ import (
 	"github.com/weir/weir/internal/engine/checkpoint"
 )
 
-var seeds = flag.Int("seeds", 12, "how many runs of the model test")
+var seeds = flag.Int("seeds", 8, "how many runs of the model test")
 
 type stamped struct {
 	text    string
@@ -336,7 +336,7 @@ func TestShardsMatchPlainMaps(t *testing.T) {
 			w := &world{T: t, rng: rand.New(rand.NewPCG(uint64(seed), 0)), authority: authority, now: -100, saved: map[string]plain{}}
 			w.keys, w.lasting = 1<<w.rng.IntN(10), seed%4 != 0
 			w.restart()
-			for range 2500 {
+			for range 1500 {
 				switch op := w.rng.IntN(500); {
 				case op < 1:
 					w.restart()

@@ -184,62 +184,66 @@ func (s *Shard) Freeze() (edits *checkpoint.Edits, committed func()) {
 	return edits, func() { s.committed.Store(true) }
 }
 
-// read appends a cell's value to dst. A shared shard is not locked while the store reads.
-func (s *Shard) read(dst, key []byte, hash uint32) (value []byte, ok bool, err error) {
+// read fills in a cell that has its key and hash. A shared shard is not locked while the store reads.
+func (s *Shard) read(c *cell) (err error) {
 	s.enter()
-	if value, ok, known := s.cached(dst, key, hash); known {
-		s.leave()
-		return value, ok, nil
+	known, settles := s.cached(c), s.settles
+	if s.leave(); known {
+		return nil
 	}
-	settles := s.settles
-	s.leave()
-	if value, ok, err = s.o.Store.Get(dst, key); err != nil {
-		return dst, false, fatal(err)
+	if c.value, c.exists, err = s.o.Store.Get(c.value, c.key); err != nil {
+		return fatal(err)
 	}
 	s.enter()
 	defer s.leave()
 	if s.o.Shared { // Due may have been at the cell
-		if e, _ := s.table.find(key, hash); e != nil || settles != s.settles {
-			return value, ok, nil
+		if e, _ := s.table.find(c.key, c.hash); e != nil || settles != s.settles {
+			return nil
 		}
 	}
-	if s.remember(key, hash, value[len(dst):], ok); !ok && key[areaAt] == areaState {
-		err = s.missed(rangeOf(key))
+	if s.remember(c); !c.exists && c.key[areaAt] == areaState {
+		return s.missed(rangeOf(c.key))
 	}
-	return value, ok, err
+	return nil
 }
 
-func (s *Shard) cached(dst, key []byte, hash uint32) (value []byte, ok, known bool) {
-	e, _ := s.table.find(key, hash)
-	if e == nil {
-		if key[areaAt] == areaState {
-			return dst, false, s.rangeAt(rangeOf(key)).filter.excludes(hash)
+// cached reads a cell, and reports false if only the store can tell.
+func (s *Shard) cached(c *cell) bool {
+	e, slot := s.table.find(c.key, c.hash)
+	if e != nil {
+		e[0] |= reread
+		c.value, c.exists, c.bookmark = append(c.value[:0], e.value()...), e.is(present), bookmark{place(s.table.index[slot]), s.table.moves}
+		return true
+	}
+	if c.value, c.exists = c.value[:0], false; c.key[areaAt] == areaState {
+		return s.rangeAt(rangeOf(c.key)).filter.excludes(c.hash)
+	}
+	return s.isUnstored(c.key)
+}
+
+func (s *Shard) remember(c *cell) {
+	if !c.exists {
+		s.table.add(c.key, c.hash, nil, 0)
+	} else if int64(len(c.value)) <= s.o.Memory/4 {
+		s.table.add(c.key, c.hash, c.value, present|stored)
+	}
+}
+
+// write changes a cell.
+func (s *Shard) write(c *cell) {
+	area := c.key[areaAt]
+	if !c.exists || !s.table.rewrite(c.bookmark, c.value) {
+		pending := s.table.put(c.key, c.hash, c.value, c.exists, c.fresh)
+		if area != areaState {
+			s.order(string(c.key), pending, c.exists)
 		}
-		return dst, false, s.isUnstored(key)
+		if c.exists && area != areaTimer {
+			s.written += sweepCost(c.value)
+		}
 	}
-	e[0] |= reread
-	return append(dst, e.value()...), e.is(present), true
-}
-
-func (s *Shard) remember(key []byte, hash uint32, value []byte, exists bool) {
-	if !exists {
-		s.table.add(key, hash, nil, 0)
-	} else if int64(len(value)) <= s.o.Memory/4 {
-		s.table.add(key, hash, value, present|stored)
-	}
-}
-
-// write changes a cell. fresh says that it did not exist.
-func (s *Shard) write(key []byte, hash uint32, value []byte, exists, fresh bool) {
-	pending := s.table.put(key, hash, value, exists, fresh)
-	area := key[areaAt]
-	if area != areaState {
-		s.order(string(key), pending, exists)
-	}
-	if exists && area != areaTimer {
-		s.written += sweepCost(value)
-		if _, _, expires := splitTrailer(value); expires != never {
-			s.rangeAt(rangeOf(key)).expect(expires)
+	if c.exists && area != areaTimer {
+		if _, _, expires := splitTrailer(c.value); expires != never {
+			s.rangeAt(rangeOf(c.key)).expect(expires)
 		}
 	}
 }

@@ -66,6 +66,7 @@ func (t *table) isMostlyPinned() bool {
 // giveUp empties the oldest slab. With mercy it keeps the entries that were read again.
 func (t *table) giveUp(mercy bool) {
 	n := t.queue[0]
+	t.moves++
 	if t.queue = t.queue[1:]; n == t.tail {
 		t.tail = 0
 	}

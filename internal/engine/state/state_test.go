@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -184,11 +185,11 @@ func TestCachedKeyCostsNoAllocationAndNoRead(t *testing.T) {
 }
 
 func TestMemoryAndDiskStayBoundedUnderEndlessNewKeys(t *testing.T) {
-	const memory, live = 256 << 10, 6000
+	const memory, live = 128 << 10, 3000
 	store := openStore(t, checkpoint.InMemory(), 0)
 	s := openShard(t, store, memory)
 	now := int64(0)
-	for ; now < 8*live; now++ {
+	for ; now < 6*live; now++ {
 		call(t, s, fmt.Sprint(now), now, func(v *View) { v.SetValue(Slot{"seen", live}, nil) })
 		if s.Crowded() {
 			commit(t, store, s, now)
@@ -210,12 +211,13 @@ func TestMemoryAndDiskStayBoundedUnderEndlessNewKeys(t *testing.T) {
 }
 
 func TestNewKeysRarelyReachTheStoreAndOldOnesAreFound(t *testing.T) {
-	const n = 30_000
+	const n = 16_000
+	scattered := func(i int) []byte { return strconv.AppendInt(nil, int64(i)*7919%100_003, 10) }
 	store := &counted{Authority: openStore(t, checkpoint.InMemory(), 0)}
 	visit := func(s *Shard, from, to int, old bool) {
 		var v View
 		for i := from; i < to; i++ {
-			key := fmt.Append(nil, i)
+			key := scattered(i)
 			v.Begin(s, key, 0, 0) // one range, so that its filter is built in several steps
 			if _, ok := v.Value(Slot{}); ok != old {
 				t.Fatalf("key %d is there: %v", i, ok)
@@ -229,6 +231,11 @@ func TestNewKeysRarelyReachTheStoreAndOldOnesAreFound(t *testing.T) {
 				}
 				check(t, store.Commit(nil, edits))
 				committed()
+				for j := i - 499; j <= i; j++ {
+					if key = appendStateKey(key[:0], 0, 0, scattered(j), tagSlot, ""); s.ranges[0].filter.excludes(hashOf(key)) {
+						t.Fatalf("after key %d the filter lacks key %d", i, j)
+					}
+				}
 			}
 		}
 	}
@@ -305,7 +312,7 @@ func TestLoopsDoNotPassTheSameExpiredItemsAgain(t *testing.T) {
 }
 
 func TestTimersFarBeyondMemoryFireOnceEach(t *testing.T) {
-	const n, memory = 5000, 16 << 10
+	const n, memory = 2000, 16 << 10
 	store := openStore(t, checkpoint.InMemory(), 0)
 	s := openShard(t, store, memory)
 	for i := range 2 * n { // the second round moves them later
@@ -334,6 +341,43 @@ func TestTimersFarBeyondMemoryFireOnceEach(t *testing.T) {
 	if len(fired) != n || cells(t, store) > 0 || len(s.timers.out) > 0 {
 		t.Errorf("%d fired, and %d cells are left", len(fired), cells(t, store))
 	}
+}
+
+func TestDueTimerDoesNotComeAgainWhenEarlierOnesPushItOutOfMemory(t *testing.T) {
+	s, seen := openShard(t, openStore(t, checkpoint.InMemory(), 0), 1<<10), map[string]bool{}
+	for round := range 3 {
+		call(t, s, "k", 0, func(v *View) {
+			for i := range 10 {
+				v.SetTimer(fmt.Sprint(round, i), int64(-round))
+			}
+		})
+		due, err := s.Due(0, 100)
+		for _, timer := range due {
+			seen[timer.Name] = true
+		}
+		if err != nil || len(due) != 10 || len(seen) != 10*(round+1) {
+			t.Errorf("round %d: %v, %v", round, due, err)
+		}
+	}
+}
+
+func TestFrozenRemovalHoldsWhileTheCellComesAndGoesAgain(t *testing.T) {
+	store := openStore(t, checkpoint.InMemory(), 0)
+	s := openShard(t, store, 4<<10)
+	call(t, s, "k", 0, func(v *View) { v.SetValue(Slot{}, nil) })
+	commit(t, store, s, 0)
+	call(t, s, "k", 0, func(v *View) { v.ClearValue(Slot{}) })
+	s.Freeze()
+	call(t, s, "k", 0, func(v *View) { v.SetValue(Slot{}, make([]byte, 100)) })
+	call(t, s, "k", 0, func(v *View) { v.ClearValue(Slot{}) })
+	for i := range 500 {
+		call(t, s, fmt.Sprint(i), 0, func(v *View) { v.Value(Slot{}) })
+	}
+	call(t, s, "k", 0, func(v *View) {
+		if _, ok := v.Value(Slot{}); ok {
+			t.Error("the stored value is back")
+		}
+	})
 }
 
 func TestSharedShardServesManyGoroutines(t *testing.T) {

@@ -56,7 +56,7 @@ func (s *Shard) sweepRange(keyRange uint8, now int64, work int) (done int, err e
 	if len(r.cursor) == 0 {
 		r.cursor, r.nextSoonest = []byte{areaState}, min(r.changedExpiry, r.frozenExpiry)
 	}
-	from := append(appendPrefix(nil, s.o.Step, keyRange, 0)[:areaAt], r.cursor...)
+	from := append(appendPrefix(nil, s.o.Step, keyRange, r.cursor[0]), r.cursor[1:]...)
 	finished := true
 	err = s.o.Store.Scan(from, appendPrefix(nil, s.o.Step, keyRange, areaMember+1), func(key, value []byte) bool {
 		if done >= work {

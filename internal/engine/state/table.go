@@ -69,6 +69,7 @@ type table struct {
 	tail     uint32   // the slab that is being filled
 	spare    []byte
 	slabSize int
+	moves    uint64 // how many slabs were given up
 
 	limit, size             int64 // of the index and the slabs
 	changedSize, frozenSize int64
@@ -134,6 +135,25 @@ func (t *table) add(key []byte, hash uint32, value []byte, flags byte) (entry, p
 	}
 	t.link(uint64(hash)<<32 | uint64(p))
 	return e, p
+}
+
+// bookmark leads back to an entry without a search, until entries are moved.
+type bookmark struct {
+	place place
+	moves uint64
+}
+
+// rewrite is the short way to put a value that changes again, and keeps its size.
+func (t *table) rewrite(b bookmark, value []byte) bool {
+	if b.place == 0 || b.moves != t.moves {
+		return false
+	}
+	e := t.at(b.place)
+	if old := e.value(); e[0]&(changed|present) == changed|present && len(old) == len(value) {
+		copy(old, value)
+		return true
+	}
+	return false
 }
 
 // put changes a cell, and reports whether the store has to hear of it. fresh says that

@@ -22,7 +22,9 @@ type timers struct {
 	horizons []string              // by range; "" is after everything
 	nearest  int                   // which horizon is first
 	next     atomic.Int64
-	page     page
+
+	page page // scratch
+	cell cell
 }
 
 func timeOf(indexKey string) int64 {
@@ -164,32 +166,30 @@ func (s *Shard) resolve(due []Timer, indexKey string) ([]Timer, error) {
 		return due, err
 	}
 	s.key = appendStateKey(s.key[:0], s.o.Step, rangeOf(raw), timer.Key, tagTimer, timer.Name)
-	hash := hashOf(s.key)
-	value, exists, known := s.cached(s.value[:0], s.key, hash)
-	if !known {
-		if value, exists, err = s.o.Store.Get(value, s.key); err != nil {
+	c := &s.timers.cell
+	if c.name(s.key); !s.cached(c) {
+		if c.value, c.exists, err = s.o.Store.Get(c.value, c.key); err != nil {
 			return due, fatal(err)
 		}
-		s.remember(s.key, hash, value, exists)
+		s.remember(c)
 	}
 	var a alarm
-	if s.value = value; exists {
-		if a, err = parseAlarm(value); err != nil {
+	if c.exists {
+		if a, err = parseAlarm(c.value); err != nil {
 			return due, err
 		}
 	}
-	if exists && a.at == timer.At {
+	if c.exists && a.at == timer.At {
 		s.timers.remove(indexKey)
 		s.timers.out[indexKey] = struct{}{}
 		return append(due, timer), nil
 	}
-	s.write(raw, hashOf(raw), nil, false, false)
-	if exists && a.at > timer.At {
-		s.value = alarm{a.at, a.at}.append(s.value[:0])
-		s.write(s.key, hash, s.value, true, false)
-		timer.At = a.at
+	s.write(&cell{key: raw, hash: hashOf(raw)})
+	if c.exists && a.at > timer.At {
+		c.value, timer.At = alarm{a.at, a.at}.append(c.value[:0]), a.at
+		s.write(c)
 		s.key = appendIndexKey(s.key[:0], s.o.Step, rangeOf(raw), timer)
-		s.write(s.key, hashOf(s.key), nil, true, false)
+		s.write(&cell{key: s.key, hash: hashOf(s.key), exists: true})
 	}
 	return due, nil
 }

@@ -59,7 +59,7 @@ func (v *View) apply() {
 		s.enter()
 		for _, c := range b.cells {
 			if c.written {
-				s.write(c.key, c.hash, c.value, c.exists, c.fresh)
+				s.write(c)
 			}
 		}
 		if b.dropped != nil {
@@ -110,7 +110,7 @@ func (v *View) named(tag byte, name string) *cell {
 	c := b.find(b.key)
 	if c == nil {
 		c = b.add(b.key)
-		if c.value, c.exists, v.err = v.shard.read(c.value[:0], c.key, c.hash); v.err != nil {
+		if v.err = v.shard.read(c); v.err != nil {
 			return nil
 		}
 		c.fresh = !c.exists
