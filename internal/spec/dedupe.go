@@ -26,12 +26,13 @@ func (d *dedupe) add(in stream, redact func(error) error, opts ...weir.Option) s
 		seen = seen.Expiring(d.Within)
 	}
 	return weir.Process(d.Key.group(in, redact), func(c *recordCall, r record.Record) error {
-		if k := c.Key(); k.IsNull() || len(d.Key) > 1 && slices.ContainsFunc(k.List(), record.Value.IsNull) {
-			c.Emit(r)
-		} else if _, repeated := seen.Get(c); !repeated {
-			seen.Set(c, true)
-			c.Emit(r)
+		if _, repeated := seen.Get(c); repeated {
+			return nil
 		}
+		if k := c.Key(); !k.IsNull() && (len(d.Key) == 1 || !slices.ContainsFunc(k.List(), record.Value.IsNull)) {
+			seen.Set(c, true)
+		}
+		c.Emit(r)
 		return nil
 	}, append(opts, stateVersion("dedupe", d.Key, ""))...)
 }
