@@ -30,6 +30,9 @@ func (a *Arena) Record(r Record) (clone Record, bytes int) {
 
 // Value is like [Value.Clone]. It also returns how many bytes the clone refers to.
 func (a *Arena) Value(v Value) (clone Value, bytes int) {
+	if v.ptr == nil {
+		return v, 0
+	}
 	var n need
 	one := [1]Value{v}
 	n.addAll(one[:], "")

@@ -31,20 +31,41 @@ func parseRecord(t testing.TB, text string) (r record.Record) {
 
 // group returns a function that adds a record, and gives the value of src.
 func group(t testing.TB, src string) func(record.Record) (record.Value, error) {
-	p := planOf(t, src)
-	w, states := p.NewWorker(), make([]State, len(p.Aggregates))
+	w, values, seen := planOf(t, src).NewWorker(), make([]record.Value, 1), map[string]bool{}
+	isNew := func(_ int, v record.Value) bool {
+		defer func() { seen[v.String()] = true }()
+		return !seen[v.String()]
+	}
+	var stored record.Record
+	var copies record.Arena
 	return func(r record.Record) (record.Value, error) {
-		for i, a := range p.Aggregates {
-			in, counts, err := w.Input(i, r, nil)
-			if counts {
-				_, err = a.Add(&states[i], in)
-			}
-			if err != nil {
-				return record.Value{}, err
-			}
-			w.Use(i, states[i])
+		if err := w.Load(stored); err != nil {
+			t.Fatal(err)
 		}
-		return w.Eval(0, r, nil)
+		changed, _, err := w.Add(r, nil, isNew)
+		if err != nil {
+			return record.Value{}, err
+		}
+		if changed {
+			stored, _ = copies.Record(w.Stored())
+		}
+		_, err = w.Eval(r, nil, values)
+		return values[0], err
+	}
+}
+
+func TestStoredStatesReadWell(t *testing.T) {
+	w := planOf(t, "[count(*), avg(n), first(z), arg_max(s, n), min(n) filter (where n > 5)]").NewWorker()
+	if _, _, err := w.Add(parseRecord(t, `{"n":2,"s":"a"}`), nil, nil); err != nil {
+		t.Fatal(err)
+	}
+	const want = `{"arg_max(s, n)":"a","arg_max(s, n) by":2,"avg(n) sum":2,"avg(n) count":1,"count(*)":1,` +
+		`"first(z)":null,"first(z) found":1,"min(n) filter (where n > ?)":null}`
+	if got := w.Stored().String(); got != want {
+		t.Error(got)
+	}
+	if w.Load(parseRecord(t, `{"count(*)":1}`)) == nil {
+		t.Error("it takes another plan's states")
 	}
 }
 
@@ -53,6 +74,7 @@ func TestValuesAfterEachRecord(t *testing.T) {
 	for _, c := range []struct{ src, in, want string }{
 		{"count(*)", mixed, "1 2 3 4 5 6 7"},
 		{"count(x)", mixed, "0 1 1 2 3 4 5"},
+		{"count(distinct y)", mixed, "1 1 2 2 3 3 3"},
 		{"sum(x)", mixed, "null 3 3 10 18 20 21"},
 		{"avg(x)", mixed, "null 3.0 3.0 5.0 6.0 5.0 4.2"},
 		{"min(x)", mixed, "null 3 3 3 3 2 1"},
@@ -91,7 +113,7 @@ func TestValuesAfterEachRecord(t *testing.T) {
 
 func TestAListStopsAtItsLimit(t *testing.T) {
 	add := group(t, "length(list(1))")
-	for i := range int64(LongestList) {
+	for i := range int64(longestList) {
 		if v, err := add(record.Record{}); v.Int() != i+1 {
 			t.Fatal(v, err)
 		}
@@ -129,4 +151,24 @@ func TestAddingAllocatesNothing(t *testing.T) {
 	}); n > 0 {
 		t.Errorf("%v allocations", n)
 	}
+}
+
+func FuzzAggregates(f *testing.F) {
+	for _, src := range []string{"sum(a * b) / count(*)", "count(distinct [a, s]) filter (where s like 'x%')", "arg_max(o.k, a::text) || first(s)",
+		"list_transform(list(l), lambda x: x[1] + avg(b))", "case when min(o) is null then try(max(l)[1]) else last({k: a}) end"} {
+		f.Add(src)
+	}
+	r := parseRecord(f, `{"a":1,"b":2.5,"s":"x","l":[1,null],"o":{"k":"v"}}`)
+	f.Fuzz(func(t *testing.T, src string) {
+		if _, err := expr.ParseWithAggregates(src); err != nil {
+			return
+		}
+		if a, b := planOf(t, src).Normal(), planOf(t, " ("+src+"\n)").Normal(); a != b {
+			t.Errorf("%s differs from %s", a, b)
+		}
+		add := group(t, src)
+		for _, r := range []record.Record{r, {}, r} {
+			_, _ = add(r)
+		}
+	})
 }

@@ -9,55 +9,44 @@ import (
 	"github.com/weir/weir/record"
 )
 
-// LongestList is how many items the aggregate list holds.
-const LongestList = 1000
+// longestList is how many items the aggregate list holds.
+const longestList = 1000
 
-// State is what an aggregate keeps of a group's records. It is zero before the first.
-type State struct {
+// state is what an aggregate keeps of a group's records. It is zero before the first.
+type state struct {
 	Value record.Value
 	By    record.Value
-	Count int64
+	Count int64 // exact for count and avg; for the others, only whether it is 0 counts
 }
 
-// Form says which parts of a [State] must be stored.
-type Form int
-
-// The forms.
-const (
-	Counted  Form = iota // Count
-	Single               // Value, which may be null; Count only tells that there is one
-	Averaged             // Value, which is a sum, and Count
-	Ranked               // Value and By; Count only tells that there are some
-)
-
-// Function is how one aggregate accumulates.
-type Function struct {
-	Form Form
+// function is how one aggregate accumulates.
+type function struct {
+	parts []part
 	// takesNull lets add see null. Otherwise a record with a null argument is skipped.
 	takesNull bool
 	// add returns the state with one more record, or false if that changes nothing. It leaves Count to its caller.
-	add    func(s State, in Input) (_ State, changed bool, _ error)
-	result func(State) record.Value
+	add    func(s state, in input) (_ state, changed bool, _ error)
+	result func(state) record.Value
 }
 
-// Input is an aggregate's arguments for one record.
-type Input struct{ Value, By record.Value }
+// input is an aggregate's arguments for one record.
+type input struct{ Value, By record.Value }
 
-var functions = map[string]*Function{
-	"count":   {Form: Counted, add: func(s State, _ Input) (State, bool, error) { return s, true, nil }, result: count},
-	"sum":     {Form: Single, add: addToSum, result: value},
-	"avg":     {Form: Averaged, add: addToMean, result: mean},
-	"min":     {Form: Single, add: extreme(-1), result: value},
-	"max":     {Form: Single, add: extreme(1), result: value},
-	"first":   {Form: Single, add: keepFirst, result: value, takesNull: true},
-	"last":    {Form: Single, add: keepLast, result: value, takesNull: true},
-	"arg_min": {Form: Ranked, add: extremeBy(-1), result: value},
-	"arg_max": {Form: Ranked, add: extremeBy(1), result: value},
-	"list":    {Form: Single, add: addToList, result: value, takesNull: true},
+var functions = map[string]*function{
+	"count":   {parts: onlyCount, add: func(s state, _ input) (state, bool, error) { return s, true, nil }, result: count},
+	"sum":     {parts: onlyValue, add: addToSum, result: value},
+	"avg":     {parts: sumAndCount, add: addToMean, result: mean},
+	"min":     {parts: onlyValue, add: extreme(-1), result: value},
+	"max":     {parts: onlyValue, add: extreme(1), result: value},
+	"first":   {parts: valueIfAny, add: keepFirst, result: value, takesNull: true},
+	"last":    {parts: onlyValue, add: keepLast, result: value, takesNull: true},
+	"arg_min": {parts: valueAndBy, add: extremeBy(-1), result: value},
+	"arg_max": {parts: valueAndBy, add: extremeBy(1), result: value},
+	"list":    {parts: onlyValue, add: addToList, result: value, takesNull: true},
 }
 
-// Add counts one more record in s, which then borrows from in. With an error, s stays as it was.
-func (f *Function) Add(s *State, in Input) (changed bool, err error) {
+// count adds one record to s, which then borrows from in. With an error, s stays as it was.
+func (f *function) count(s *state, in input) (changed bool, err error) {
 	next, changed, err := f.add(*s, in)
 	if err != nil || !changed {
 		return false, err
@@ -67,20 +56,17 @@ func (f *Function) Add(s *State, in Input) (changed bool, err error) {
 	return true, nil
 }
 
-// Result returns the aggregate's value, which borrows from s.
-func (f *Function) Result(s State) record.Value { return f.result(s) }
+func value(s state) record.Value { return s.Value }
+func count(s state) record.Value { return record.Int(s.Count) }
 
-func value(s State) record.Value { return s.Value }
-func count(s State) record.Value { return record.Int(s.Count) }
-
-func mean(s State) record.Value {
+func mean(s state) record.Value {
 	if s.Count == 0 {
 		return record.Value{}
 	}
 	return record.Float(s.Value.Float() / float64(s.Count))
 }
 
-func addToSum(s State, in Input) (State, bool, error) {
+func addToSum(s state, in input) (state, bool, error) {
 	if in.Value.Kind() == record.KindBool {
 		in.Value, _ = cast.BigInt.Try(in.Value)
 	}
@@ -88,11 +74,11 @@ func addToSum(s State, in Input) (State, bool, error) {
 }
 
 // addToMean starts from a decimal, so that a sum of integers may pass 64 bits.
-func addToMean(s State, in Input) (State, bool, error) {
+func addToMean(s state, in input) (state, bool, error) {
 	return addNumber(s, record.Decimal(record.Fixed{}), in.Value)
 }
 
-func addNumber(s State, zero, v record.Value) (_ State, changed bool, err error) {
+func addNumber(s state, zero, v record.Value) (_ state, changed bool, err error) {
 	switch kind := v.Kind(); {
 	case kind == record.KindText:
 		return s, false, fmt.Errorf("needs a number, not %s (text); cast it, as in x::double", cast.Show(v))
@@ -106,7 +92,7 @@ func addNumber(s State, zero, v record.Value) (_ State, changed bool, err error)
 }
 
 // beats reports whether v lies further in the direction of sign than the best so far.
-func beats(s State, v, best record.Value, sign int) (bool, error) {
+func beats(s state, v, best record.Value, sign int) (bool, error) {
 	if s.Count == 0 {
 		return true, nil
 	}
@@ -114,36 +100,36 @@ func beats(s State, v, best record.Value, sign int) (bool, error) {
 	return order == sign, err
 }
 
-func extreme(sign int) func(State, Input) (State, bool, error) {
-	return func(s State, in Input) (State, bool, error) {
+func extreme(sign int) func(state, input) (state, bool, error) {
+	return func(s state, in input) (state, bool, error) {
 		better, err := beats(s, in.Value, s.Value, sign)
 		s.Value = in.Value
 		return s, better, err
 	}
 }
 
-func extremeBy(sign int) func(State, Input) (State, bool, error) {
-	return func(s State, in Input) (State, bool, error) {
+func extremeBy(sign int) func(state, input) (state, bool, error) {
+	return func(s state, in input) (state, bool, error) {
 		better, err := beats(s, in.By, s.By, sign)
 		s.Value, s.By = in.Value, in.By
 		return s, better, err
 	}
 }
 
-func keepFirst(s State, in Input) (State, bool, error) {
+func keepFirst(s state, in input) (state, bool, error) {
 	s.Value = in.Value
 	return s, s.Count == 0, nil
 }
 
-func keepLast(s State, in Input) (State, bool, error) {
+func keepLast(s state, in input) (state, bool, error) {
 	s.Value = in.Value
 	return s, true, nil
 }
 
-func addToList(s State, in Input) (State, bool, error) {
+func addToList(s state, in input) (state, bool, error) {
 	items := s.Value.List()
-	if len(items) >= LongestList {
-		return s, false, fmt.Errorf("the list has reached its limit of %d items; narrow it with filter (where ...), or use another aggregate", LongestList)
+	if len(items) >= longestList {
+		return s, false, fmt.Errorf("the list has reached its limit of %d items; narrow it with filter (where ...), or use another aggregate", longestList)
 	}
 	s.Value = record.List(append(slices.Clip(items), in.Value))
 	return s, true, nil

@@ -1,8 +1,7 @@
 // Package aggregate works out the aggregates that expressions call, with DuckDB's results.
-// It stores nothing: a step keeps a [State] for each group and each of a plan's aggregates.
 //
-// For a record, the step asks its [Worker] for each aggregate's input, and passes that to
-// [Function.Add]. For a result, it gives the worker each state, and then calls [Worker.Eval].
+// It stores nothing. For a record, a step has a [Worker] load the group's stored states and add the
+// record, stores them again if they have changed, and then has the worker evaluate its expressions.
 package aggregate
 
 import (
@@ -11,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/expr"
 	"github.com/weir/weir/record"
 )
@@ -21,18 +19,18 @@ type Plan struct {
 	// Aggregates has each once, in an order that does not depend on that of the expressions.
 	Aggregates  []Aggregate
 	expressions []*expr.Expr
+	shape       *record.Shape // of a group's stored states
 }
 
 // Aggregate is one of a plan's aggregates.
 type Aggregate struct {
-	*Function
 	// Name is for people. It is unique in the plan, holds no constant, and depends only on the plan's normal form.
 	Name string
-	// Distinct says that the step must skip each input whose value the group has had.
+	// Distinct says that the step must keep a set of values for each group; see [Worker.Add].
 	Distinct bool
-	// User is the first expression that calls it.
-	User int
 
+	*function
+	user   int // the first expression that calls it
 	call   *expr.Aggregate
 	normal string
 }
@@ -46,7 +44,7 @@ func NewPlan(expressions []*expr.Expr) *Plan {
 	for i, x := range slices.Backward(expressions) {
 		for _, call := range x.Aggregates() {
 			normal := call.Normal()
-			all[normal] = Aggregate{Function: functions[call.Name], Distinct: call.Distinct, User: i, call: call, normal: normal}
+			all[normal] = Aggregate{function: functions[call.Name], Distinct: call.Distinct, user: i, call: call, normal: normal}
 		}
 	}
 	p, uses := &Plan{expressions: expressions}, map[string]int{}
@@ -60,6 +58,7 @@ func NewPlan(expressions []*expr.Expr) *Plan {
 		}
 		p.Aggregates = append(p.Aggregates, a)
 	}
+	p.shape = storedShape(p.Aggregates)
 	return p
 }
 
@@ -70,70 +69,4 @@ func (p *Plan) Normal() string {
 		b.WriteString(a.normal + "\n")
 	}
 	return b.String()
-}
-
-// Worker evaluates a plan, for one goroutine.
-type Worker struct {
-	plan        *Plan
-	inputs      []input
-	results     []record.Value
-	expressions []*expr.Evaluator
-}
-
-type input struct {
-	filter *expr.Evaluator
-	args   []*expr.Evaluator
-}
-
-// NewWorker returns a worker for p.
-func (p *Plan) NewWorker() *Worker {
-	w := &Worker{plan: p, inputs: make([]input, len(p.Aggregates)), results: make([]record.Value, len(p.Aggregates))}
-	results := map[string]*record.Value{}
-	for i, a := range p.Aggregates {
-		if a.call.Filter != nil {
-			w.inputs[i].filter = a.call.Filter.NewEvaluator()
-		}
-		for _, arg := range a.call.Args {
-			w.inputs[i].args = append(w.inputs[i].args, arg.NewEvaluator())
-		}
-		results[a.normal] = &w.results[i]
-	}
-	for _, x := range p.expressions {
-		var bound []*record.Value
-		for _, call := range x.Aggregates() {
-			bound = append(bound, results[call.Normal()])
-		}
-		e := x.NewEvaluator()
-		e.Bind(bound)
-		w.expressions = append(w.expressions, e)
-	}
-	return w
-}
-
-// Input returns what r adds to an aggregate, or false if it adds nothing.
-// That is valid until the next call for that aggregate, and while r is.
-func (w *Worker) Input(aggregate int, r record.Record, from connector.Origin) (_ Input, counts bool, err error) {
-	in := &w.inputs[aggregate]
-	if in.filter != nil {
-		if counts, err = in.filter.Test(r, from); !counts {
-			return Input{}, false, err
-		}
-	}
-	var args [2]record.Value
-	for i, arg := range in.args {
-		if args[i], err = arg.Eval(r, from); err != nil || args[i].IsNull() && !w.plan.Aggregates[aggregate].takesNull {
-			return Input{}, false, err
-		}
-	}
-	return Input{args[0], args[1]}, true, nil
-}
-
-// Use sets the state from which Eval takes an aggregate's value.
-func (w *Worker) Use(aggregate int, s State) {
-	w.results[aggregate] = w.plan.Aggregates[aggregate].Result(s)
-}
-
-// Eval returns the value of one of the plan's expressions, as [expr.Evaluator.Eval] does. It borrows from the states too.
-func (w *Worker) Eval(expression int, r record.Record, from connector.Origin) (record.Value, error) {
-	return w.expressions[expression].Eval(r, from)
 }

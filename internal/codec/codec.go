@@ -31,7 +31,7 @@ type Codec[T any] struct {
 
 type place[T any] struct {
 	value  T
-	reader pack.Reader
+	reader reader
 }
 
 // For returns the codec of T, or an error that names the part of T that cannot be stored.
@@ -81,7 +81,7 @@ func (c *Codec[T]) Append(dst []byte, v T) ([]byte, error) {
 	return out, nil
 }
 
-// Read returns a value that borrows nothing.
+// Read returns a value that borrows nothing. Records in it come from a [record.Arena].
 func (c *Codec[T]) Read(data []byte) (T, error) {
 	var zero T
 	at := c.places.Get().(*place[T])

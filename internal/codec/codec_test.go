@@ -275,6 +275,7 @@ func TestFlatValuesTakeNoAllocation(t *testing.T) {
 	for i, n := range []float64{
 		allocations(must(For[int]()), 1000), allocations(must(For[record.Value]()), record.Float(1.5)),
 		allocations(must(For[flat]()), flat{1, 2, record.Int(3), time.Now()}), allocations(must(For[string]()), "one") - 1,
+		allocations(must(For[record.Record]()), parsed(`{"a":1,"b":"c"}`).Record()),
 		allocations(must(ForKey[record.Value]()), parsed("1.50")), allocations(must(ForKey[inner]()), inner{1, 2}),
 	} {
 		if n > 0 {

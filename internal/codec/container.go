@@ -34,7 +34,7 @@ func (c *planner) pointer(p *plan) error {
 		}
 		return target.write(append(dst, start...), at, depth+1)
 	}
-	p.read = func(r *pack.Reader, at unsafe.Pointer, depth int) error {
+	p.read = func(r *reader, at unsafe.Pointer, depth int) error {
 		switch {
 		case r.Null():
 			return nil
@@ -64,7 +64,7 @@ func (c *planner) array(p *plan, of reflect.Type, n int) error {
 	p.write = func(dst []byte, at unsafe.Pointer, depth int) ([]byte, error) {
 		return item.writeList(dst, at, n, depth)
 	}
-	p.read = func(r *pack.Reader, at unsafe.Pointer, depth int) (err error) {
+	p.read = func(r *reader, at unsafe.Pointer, depth int) (err error) {
 		if stored, ok := r.List(); !ok {
 			return p.misfit(r.Value())
 		} else if stored != n {
@@ -91,7 +91,7 @@ func (c *planner) slice(p *plan) error {
 		}
 		return item.writeList(dst, unsafe.Pointer(unsafe.SliceData(s)), len(s), depth+1)
 	}
-	p.read = func(r *pack.Reader, at unsafe.Pointer, depth int) (err error) {
+	p.read = func(r *reader, at unsafe.Pointer, depth int) (err error) {
 		if r.Null() {
 			return nil
 		}
@@ -146,7 +146,7 @@ func (c *planner) entries(p *plan) (err error) {
 		}
 		return write(dst, m, depth+1)
 	}
-	p.read = func(r *pack.Reader, at unsafe.Pointer, depth int) error {
+	p.read = func(r *reader, at unsafe.Pointer, depth int) error {
 		if r.Null() {
 			return nil
 		}
@@ -176,7 +176,7 @@ func (t *table) writeObject(dst []byte, m reflect.Value, depth int) (_ []byte, e
 	return dst, err
 }
 
-func (t *table) readObject(r *pack.Reader, m reflect.Value, depth int) error {
+func (t *table) readObject(r *reader, m reflect.Value, depth int) error {
 	names, ok := r.Names()
 	if !ok {
 		return t.misfit(r.Value())
@@ -206,7 +206,7 @@ func (t *table) writePairs(dst []byte, m reflect.Value, depth int) (_ []byte, er
 	return dst, err
 }
 
-func (t *table) readPairs(r *pack.Reader, m reflect.Value, depth int) error {
+func (t *table) readPairs(r *reader, m reflect.Value, depth int) error {
 	n, ok := r.List()
 	if !ok {
 		return t.misfit(r.Value())

@@ -44,7 +44,7 @@ func (p *plan) dynamic() {
 		}
 		return nil, fmt.Errorf("an interface holds a nil %T; use nil itself, or an empty one", *(*any)(at))
 	}
-	p.read = func(r *pack.Reader, at unsafe.Pointer, _ int) (err error) {
+	p.read = func(r *reader, at unsafe.Pointer, _ int) (err error) {
 		*(*any)(at), err = p.held(r.Value())
 		return err
 	}

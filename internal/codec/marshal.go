@@ -42,7 +42,7 @@ func (p *plan) marshaled() bool {
 		data, err := v.(textMethods).MarshalText()
 		return pack.Append(dst, record.BorrowText(data)), err
 	}
-	p.read = func(r *pack.Reader, at unsafe.Pointer, _ int) error {
+	p.read = func(r *reader, at unsafe.Pointer, _ int) error {
 		switch stored, v := r.Value(), reflect.NewAt(p.typ, at).Interface(); {
 		case binary && stored.Kind() == record.KindBytes:
 			return v.(binaryMethods).UnmarshalBinary([]byte(stored.Text()))

@@ -16,7 +16,12 @@ type plan struct {
 	typ   reflect.Type
 	key   bool
 	write func(dst []byte, at unsafe.Pointer, depth int) ([]byte, error)
-	read  func(r *pack.Reader, at unsafe.Pointer, depth int) error
+	read  func(r *reader, at unsafe.Pointer, depth int) error
+}
+
+type reader struct {
+	pack.Reader
+	records record.Arena
 }
 
 type planID struct {

@@ -16,7 +16,7 @@ func scalar[T any](p *plan, show func(T) record.Value, fit func(record.Value) (T
 	p.write = func(dst []byte, at unsafe.Pointer, _ int) ([]byte, error) {
 		return appendValue(dst, show(*(*T)(at)), p.key), nil
 	}
-	p.read = func(r *pack.Reader, at unsafe.Pointer, _ int) error {
+	p.read = func(r *reader, at unsafe.Pointer, _ int) error {
 		v := r.Value()
 		fitted, ok := fit(v)
 		if !ok {
@@ -106,7 +106,7 @@ func (p *plan) byteArray() {
 	p.write = func(dst []byte, at unsafe.Pointer, _ int) ([]byte, error) {
 		return pack.Append(dst, record.Bytes(unsafe.Slice((*byte)(at), n))), nil
 	}
-	p.read = func(r *pack.Reader, at unsafe.Pointer, _ int) error {
+	p.read = func(r *reader, at unsafe.Pointer, _ int) error {
 		v := r.Value()
 		if v.Kind() != record.KindBytes || len(v.Text()) != n {
 			return p.misfit(v)
@@ -123,7 +123,7 @@ func (p *plan) time() {
 		}
 		return pack.AppendTime(dst, *(*time.Time)(at)), nil
 	}
-	p.read = func(r *pack.Reader, at unsafe.Pointer, _ int) error {
+	p.read = func(r *reader, at unsafe.Pointer, _ int) error {
 		t, ok := r.Time()
 		if !ok {
 			return p.misfit(r.Value())
@@ -137,13 +137,13 @@ func (p *plan) record() {
 	p.write = func(dst []byte, at unsafe.Pointer, _ int) ([]byte, error) {
 		return appendValue(dst, record.Object((*record.Record)(at)), p.key), nil
 	}
-	p.read = func(r *pack.Reader, at unsafe.Pointer, _ int) error {
+	p.read = func(r *reader, at unsafe.Pointer, _ int) error {
 		v := r.Value()
 		if v.Kind() != record.KindObject {
 			return p.misfit(v)
 		}
 		if fields := v.Record(); len(fields.Values()) > 0 {
-			*(*record.Record)(at) = fields.Clone()
+			*(*record.Record)(at), _ = r.records.Record(fields)
 		}
 		return nil
 	}

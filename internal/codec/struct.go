@@ -15,7 +15,7 @@ type field struct {
 	plan   *plan
 }
 
-func (f *field) read(r *pack.Reader, at unsafe.Pointer, depth int) error {
+func (f *field) read(r *reader, at unsafe.Pointer, depth int) error {
 	if err := f.plan.read(r, unsafe.Add(at, f.offset), depth); err != nil {
 		return inField(f.name, err)
 	}
@@ -52,7 +52,7 @@ func (c *planner) fields(p *plan) error {
 		}
 		return dst, nil
 	}
-	p.read = func(r *pack.Reader, at unsafe.Pointer, depth int) error {
+	p.read = func(r *reader, at unsafe.Pointer, depth int) error {
 		if !r.Skip(start) {
 			return p.readByName(r, fields, at, depth)
 		}
@@ -67,7 +67,7 @@ func (c *planner) fields(p *plan) error {
 }
 
 // readByName reads what another version of the struct stored.
-func (p *plan) readByName(r *pack.Reader, fields []field, at unsafe.Pointer, depth int) error {
+func (p *plan) readByName(r *reader, fields []field, at unsafe.Pointer, depth int) error {
 	shape, ok := r.Object()
 	if !ok {
 		return p.misfit(r.Value())

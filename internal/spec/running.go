@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/aggregate"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/expr"
@@ -64,14 +65,22 @@ func (s *running) expressions() []expression {
 	return slices.Concat(s.Key, assignments(s.Compute).values())
 }
 
+// totals has the states of all of a key's aggregates.
+var totals = weir.NewValue[record.Record]("totals")
+
+// distinctSet has the values that a key has given to a count(distinct).
+type distinctSet = *weir.MapState[record.Value, bool]
+
 func (s *running) add(in stream, redact func(error) error, opts ...weir.Option) stream {
 	plan := s.Compute.plan()
-	tallies := make([]tally, len(plan.Aggregates))
+	sets := make([]distinctSet, len(plan.Aggregates))
 	for i, a := range plan.Aggregates {
-		tallies[i] = newTally(a)
+		if a.Distinct {
+			sets[i] = weir.NewMap[record.Value, bool](a.Name)
+		}
 	}
 	workers := sync.Pool{New: func() any {
-		w := &runningWorker{compute: s.Compute, tallies: tallies, values: plan.NewWorker()}
+		w := &runningWorker{compute: s.Compute, sets: sets, group: plan.NewWorker(), values: make([]record.Value, len(s.Compute))}
 		for _, a := range s.Compute {
 			w.fields = append(w.fields, reshape.NewField(a.path))
 		}
@@ -80,49 +89,66 @@ func (s *running) add(in stream, redact func(error) error, opts ...weir.Option) 
 	return weir.Process(s.Key.group(in, redact), func(c *recordCall, r record.Record) error {
 		w := workers.Get().(*runningWorker)
 		defer workers.Put(w)
-		if err := w.process(c, r); err != nil {
-			return redact(err)
-		}
-		return nil
+		return redact(w.process(c, r))
 	}, append(opts, stateVersion("running", s.Key, plan.Normal()))...)
 }
 
 type runningWorker struct {
 	compute computations
-	tallies []tally
-	values  *aggregate.Worker
+	sets    []distinctSet
+	group   *aggregate.Worker
+	values  []record.Value
 	fields  []*reshape.Field
 	draft   reshape.Draft
-	results record.Arena
+
+	// The memory of results, which is never used again.
+	free     []record.Value
+	computed record.Arena
 }
 
 // process writes as it goes: a call that fails leaves no write.
 func (w *runningWorker) process(c *recordCall, r record.Record) error {
-	for i := range w.tallies {
-		t := &w.tallies[i]
-		in, counts, err := w.values.Input(i, r, c)
-		if err != nil {
-			return w.compute.failed(t.User, err)
+	stored, _ := totals.Get(c)
+	if err := w.group.Load(stored); err != nil {
+		return connector.Fatal(err)
+	}
+	changed, failed, err := w.group.Add(r, c, func(aggregate int, v record.Value) bool {
+		_, had := w.sets[aggregate].Get(c, v)
+		if !had {
+			w.sets[aggregate].Set(c, v, true)
 		}
-		state := t.load(c)
-		if counts {
-			if state, err = t.add(c, state, in); err != nil {
-				return w.compute.failed(t.User, fmt.Errorf("%s: %w", t.Name, err))
-			}
-		}
-		w.values.Use(i, state)
+		return !had
+	})
+	if err != nil {
+		return w.compute.failed(failed, err)
+	}
+	if changed {
+		totals.Set(c, w.group.Stored())
+	}
+	if failed, err := w.group.Eval(r, c, w.values); err != nil {
+		return w.compute.failed(failed, err)
 	}
 	w.draft.Load(r)
 	for i, field := range w.fields {
-		v, err := w.values.Eval(i, r, c)
-		if err == nil {
-			err = field.Set(&w.draft, v)
-		}
-		if err != nil {
+		if err := field.Set(&w.draft, w.values[i]); err != nil {
 			return w.compute.failed(i, err)
 		}
 	}
-	result, _ := w.results.Record(w.draft.Record())
-	c.Emit(result)
+	c.Emit(w.keep(w.draft.Record()))
 	return nil
+}
+
+// keep copies the fields that were computed. The others are the input's, and safe already.
+func (w *runningWorker) keep(r record.Record) record.Record {
+	n := len(r.Values())
+	if len(w.free) < n {
+		w.free = make([]record.Value, max(n, 1024))
+	}
+	values := w.free[:n:n]
+	w.free = w.free[copy(values, r.Values()):]
+	for _, a := range w.compute {
+		slot := r.Shape().Index(a.path[0])
+		values[slot], _ = w.computed.Value(values[slot])
+	}
+	return record.New(r.Shape(), values)
 }

@@ -1,8 +1,11 @@
 package spec
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 )
 
 func TestMistakesInStepsThatRemember(t *testing.T) {
@@ -25,4 +28,26 @@ func TestMistakesInStepsThatRemember(t *testing.T) {
 			t.Errorf("%s\n got: %v\nwant: %s", step, err, want)
 		}
 	}
+}
+
+// An order comes each second. Were repeats to extend the time, only the first would be kept.
+func TestDedupeForgetsAKeyAfterItsTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		f, err := parse(filepath.Join(dir, "p.yaml"), []byte(`
+source: {generate: {kind: orders, count: 10, rate: 1/s}}
+steps:
+  - dedupe: {key: order_id > 0, within: 3500ms}
+  - select: {n: order_id}
+sink: {file: {path: out.csv}}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := f.Build().Run(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := os.ReadFile(filepath.Join(dir, "out.csv")); string(got) != "n\n1\n5\n9\n" {
+			t.Errorf("%q, %v", got, err)
+		}
+	})
 }

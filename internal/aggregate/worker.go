@@ -1,0 +1,101 @@
+package aggregate
+
+import (
+	"fmt"
+
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/expr"
+	"github.com/weir/weir/record"
+)
+
+// Worker evaluates a plan for one group at a time, on one goroutine.
+type Worker struct {
+	plan        *Plan
+	expressions []*expr.Evaluator
+	stored      []record.Value
+
+	// These have an item for each aggregate.
+	calls   []call
+	states  []state
+	results []record.Value
+}
+
+type call struct {
+	filter *expr.Evaluator
+	args   []*expr.Evaluator
+}
+
+// NewWorker returns a worker for p.
+func (p *Plan) NewWorker() *Worker {
+	n := len(p.Aggregates)
+	w := &Worker{plan: p, stored: make([]record.Value, len(p.shape.Names())), calls: make([]call, n), states: make([]state, n), results: make([]record.Value, n)}
+	results := map[string]*record.Value{}
+	for i, a := range p.Aggregates {
+		if a.call.Filter != nil {
+			w.calls[i].filter = a.call.Filter.NewEvaluator()
+		}
+		for _, arg := range a.call.Args {
+			w.calls[i].args = append(w.calls[i].args, arg.NewEvaluator())
+		}
+		results[a.normal] = &w.results[i]
+	}
+	for _, x := range p.expressions {
+		var bound []*record.Value
+		for _, call := range x.Aggregates() {
+			bound = append(bound, results[call.Normal()])
+		}
+		e := x.NewEvaluator()
+		e.Bind(bound)
+		w.expressions = append(w.expressions, e)
+	}
+	return w
+}
+
+// Add counts r in each state, and reports whether one has changed. The states borrow from r and from
+// the worker, so each Add needs a Load before it. For a distinct aggregate, isNew must put a value
+// into the group's set, and report whether it was missing.
+//
+// With an error it returns which expression has failed, and the states are not to be stored.
+func (w *Worker) Add(r record.Record, from connector.Origin, isNew func(aggregate int, v record.Value) bool) (changed bool, failed int, _ error) {
+	for i := range w.states {
+		a := &w.plan.Aggregates[i]
+		in, counts, err := w.calls[i].input(r, from, a.takesNull)
+		if counts && (!a.Distinct || isNew(i, in.Value)) {
+			counts, err = a.count(&w.states[i], in)
+			changed = changed || counts
+		}
+		if err != nil {
+			return false, a.user, fmt.Errorf("%s: %w", a.Name, err)
+		}
+	}
+	return changed, 0, nil
+}
+
+// input returns what r adds to an aggregate, or false if it adds nothing.
+func (c *call) input(r record.Record, from connector.Origin, takesNull bool) (_ input, counts bool, err error) {
+	if c.filter != nil {
+		if counts, err = c.filter.Test(r, from); !counts {
+			return input{}, false, err
+		}
+	}
+	var args [2]record.Value
+	for i, arg := range c.args {
+		if args[i], err = arg.Eval(r, from); err != nil || args[i].IsNull() && !takesNull {
+			return input{}, false, err
+		}
+	}
+	return input{args[0], args[1]}, true, nil
+}
+
+// Eval sets a value for each of the plan's expressions, as [expr.Row.Eval] does. Those borrow from the states too.
+func (w *Worker) Eval(r record.Record, from connector.Origin, values []record.Value) (failed int, err error) {
+	for i := range w.states {
+		w.results[i] = w.plan.Aggregates[i].result(w.states[i])
+	}
+	for i, e := range w.expressions {
+		if values[i], err = e.Eval(r, from); err != nil {
+			return i, err
+		}
+	}
+	return 0, nil
+}
