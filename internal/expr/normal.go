@@ -57,10 +57,10 @@ func (p printer) operand(n *node) string {
 }
 
 func (p printer) bare(n *node) string {
-	joined := func(print func(*node) string, separator string) string {
+	joined := func(text func(*node) string, separator string) string {
 		args := make([]string, len(n.args))
 		for i, arg := range n.args {
-			args[i] = print(arg)
+			args[i] = text(arg)
 		}
 		return strings.Join(args, separator)
 	}
