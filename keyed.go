@@ -79,14 +79,29 @@ func addKeyed[K, In, Out any](in Keyed[K, In], kind string, f func(*Call[K, Out]
 	} else if o.onTimer != nil {
 		p.refuse("%s: OnTimer was given a %T, but the step needs a %T", o.nameOr(kind), o.onTimer, onTimer)
 	}
-	added, err := engine.AddKeyed(&p.graph, in.stream.node, out.node, o.name, step, in.stream.keyed)
-	if err != nil {
-		p.refuse("%s: %w", o.nameOr(kind), err)
-		return out
+	if o.EventTime {
+		in.stream.needsTime(o.nameOr(kind))
 	}
-	p.nameStep(added.Step, kind)
-	p.stateful, out.keyed = true, append(slices.Clip(out.keyed), added)
+	in.stream.consume()
+	// A timer on the wall clock has no event time to give to its results.
+	out.timed = out.timed && (o.EventTime || o.onTimer == nil)
+	if added := stage(&out, o.nameOr(kind), step); added != nil {
+		added.Step = engine.AddStep(&p.graph, in.stream.node, o.name, step.Inlet)
+		p.nameStep(added.Step, kind)
+	}
 	return out
+}
+
+// stage adds a keyed step that leads to out, whose Step the caller is to set; or it refuses, and returns nil.
+func stage[K, In, Out any](out *Stream[Out], name string, step *engine.Keyed[K, In, Out]) *engine.KeyedStep {
+	p := out.pipeline
+	added, err := engine.AddKeyed(&p.graph, out.node, step, out.keyed)
+	if err != nil {
+		p.refuse("%s: %w", name, err)
+		return nil
+	}
+	p.stateful, out.keyed = true, append(slices.Clip(out.keyed), added)
+	return added
 }
 
 // Call is what a keyed step's function works with. It is for one goroutine, until the function returns.
@@ -109,13 +124,19 @@ func (c *Call[K, Out]) Meta() connector.Meta { return c.inner().Meta() }
 // of an async call leave it as it is.
 func (c *Call[K, Out]) Now() time.Time { return c.inner().Now() }
 
+// Time returns the event time of the record, or of a timer on event time; otherwise the zero time. Results have it too.
+func (c *Call[K, Out]) Time() time.Time { return c.inner().Time() }
+
+// Watermark returns that by which the record is judged: it is late if its time is earlier. It is zero before there is one.
+func (c *Call[K, Out]) Watermark() time.Time { return c.inner().Watermark() }
+
 // Context is done when an async attempt is over or has timed out, and when the run gives the call up.
 func (c *Call[K, Out]) Context() context.Context { return c.inner().Context() }
 
 // SetTimer has the function of [OnTimer] called for this key, at or soon after a time on the
-// wall clock. It moves the key's timer of that name, if there is one. Timers are saved with
+// wall clock, or with [EventTime] on that. It moves the key's timer of that name, if there is one. Timers are saved with
 // state: one that is not due when a run ends fires in a later run.
 func (c *Call[K, Out]) SetTimer(name string, at time.Time) { c.inner().SetTimer(name, at) }
 
 // ClearTimer removes the key's timer of that name, if there is one.
-func (c *Call[K, Out]) ClearTimer(name string) { c.scope().View().ClearTimer(name) }
+func (c *Call[K, Out]) ClearTimer(name string) { c.scope().ClearTimer(name) }

@@ -357,7 +357,7 @@ func TestMistakesInKeyedSteps(t *testing.T) {
 		"Concurrency is for Async":  func(in numbers) { weir.Process(keyed(in), counter, weir.Concurrency(2)) },
 		"filter: Version is for":    func(in numbers) { weir.Filter(in, func(int) bool { return true }, weir.Version("")) },
 		"concurrency must be from":  func(in numbers) { weir.ProcessAsync(keyed(in), counter, weir.Concurrency(0)) },
-		"timeout is negative":       func(in numbers) { weir.ProcessAsync(keyed(in), counter, weir.Timeout(-1)) },
+		"or time is negative":       func(in numbers) { weir.ProcessAsync(keyed(in), counter, weir.Timeout(-1)) },
 		"but the step needs a func": func(in numbers) { weir.Process(keyed(in), counter, weir.OnTimer[int, int](nil)) },
 		"its key cannot be stored": func(in numbers) {
 			weir.Process(weir.KeyBy(in, func(int) chan int { return nil }), func(*weir.Call[chan int, int], int) error { return nil })

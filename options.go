@@ -17,15 +17,19 @@ type options struct {
 	onTimer any
 	engine.Settings
 	engine.Limits
+	ordering engine.Ordering
+	negative bool // a time of the ordering is
 
 	// These name an option that was given, of those that only such steps take.
-	forKeyed, forAsync string
+	forKeyed, forAsync, forOrdered, forTimed string
 }
 
-// The kinds of keyed step.
+// The kinds of step that have options of their own.
 const (
 	processKind = "process"
 	asyncKind   = "async"
+	timeKind    = "time"
+	orderKind   = "order"
 )
 
 // DefaultConcurrency is how many calls an async step makes at once, unless it is given [Concurrency].
@@ -36,6 +40,7 @@ const mostConcurrency = 1 << 20
 
 func (p *Pipeline) options(kind string, opts []Option) options {
 	o := options{Limits: engine.Limits{Concurrency: DefaultConcurrency, Timeout: 30 * time.Second, Retries: -1}}
+	o.ordering = engine.Ordering{OutOfOrder: -1, Idle: time.Minute, Future: time.Hour}
 	for _, apply := range opts {
 		apply(&o)
 	}
@@ -44,10 +49,14 @@ func (p *Pipeline) options(kind string, opts []Option) options {
 		p.refuse("%s: %s is for Async and ProcessAsync", name, o.forAsync)
 	case o.forKeyed != "" && kind != asyncKind && kind != processKind:
 		p.refuse("%s: %s is for Process, Async and ProcessAsync", name, o.forKeyed)
+	case o.forTimed != "" && kind != timeKind:
+		p.refuse("%s: %s is for Timed", name, o.forTimed)
+	case o.forOrdered != "" && kind != timeKind && kind != orderKind:
+		p.refuse("%s: %s is for Timed and Ordered", name, o.forOrdered)
 	case o.Concurrency < 1 || o.Concurrency > mostConcurrency:
 		p.refuse("%s: the concurrency must be from 1 to %d", name, mostConcurrency)
-	case !(o.Rate >= 0) || o.QueueBytes < 0 || o.Timeout < 0:
-		p.refuse("%s: a rate, size or timeout is negative", name)
+	case !(o.Rate >= 0) || o.QueueBytes < 0 || o.Timeout < 0 || o.negative:
+		p.refuse("%s: a rate, size or time is negative", name)
 	}
 	return o
 }
@@ -71,6 +80,12 @@ func Version(version string) Option {
 // their turn among those for the key's records.
 func OnTimer[K, Out any](f func(c *Call[K, Out], name string) error) Option {
 	return func(o *options) { o.onTimer, o.forKeyed = f, "OnTimer" }
+}
+
+// EventTime puts a keyed step's timers and expiry on event time. A timer then fires when the watermark
+// reaches it or the input ends for good, and state lasts from the time of the record that wrote it.
+func EventTime() Option {
+	return func(o *options) { o.EventTime, o.forKeyed = true, "EventTime" }
 }
 
 // OnStart has each run call start before a keyed step's first call, and stop, unless that is

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/engine/checkpoint"
 )
 
@@ -82,7 +83,9 @@ const (
 
 type sourceNode struct {
 	name     string
-	used     bool // it leads to a sink
+	used     bool             // it leads to a sink
+	ordering *engine.Ordering // nil unless its lanes merge
+	bypasses bool             // some of its records go past the merge
 	resetter connector.Resetter
 	connector.SourceInfo
 }
@@ -123,6 +126,9 @@ func (p *Pipeline) Plan() (Plan, error) {
 	for _, source := range p.sources {
 		if !source.used {
 			return Plan{}, fmt.Errorf("the source %q leads to no sink", source.name)
+		}
+		if source.ordering != nil && source.bypasses {
+			return Plan{}, fmt.Errorf("the source %q is timed or ordered, but a sink or keyed step takes its records from before that; branch after it", source.name)
 		}
 	}
 	plan := Plan{Stateful: p.stateful, Delivery: map[string]Delivery{}}

@@ -104,7 +104,11 @@ func (c *chaos) build(p *weir.Pipeline, source connector.Source[int]) (check fun
 }
 
 func eachSeed(t *testing.T, test func(*testing.T, weirtest.Clock, *chaos)) {
-	for seed := range uint64(100) {
+	eachSeedOf(t, 100, test)
+}
+
+func eachSeedOf(t *testing.T, seeds uint64, test func(*testing.T, weirtest.Clock, *chaos)) {
+	for seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			weirtest.WithClock(t, func(t *testing.T, clock weirtest.Clock) {
 				test(t, clock, &chaos{random: rand.New(rand.NewPCG(seed, 0))})

@@ -16,10 +16,18 @@ type Stream[T any] struct {
 	node     *engine.Stream[T]
 	sources  []*sourceNode
 	keyed    []*engine.KeyedStep // that its records may have passed
+	unmerged []*sourceNode       // whose records come here without having passed the merge
+	timed    bool                // all its records have an event time
 }
 
 func after[Out, In any](in Stream[In]) Stream[Out] {
-	return Stream[Out]{in.pipeline, new(engine.Stream[Out]), in.sources, in.keyed}
+	return Stream[Out]{in.pipeline, new(engine.Stream[Out]), in.sources, in.keyed, in.unmerged, in.timed}
+}
+
+// include makes s the stream of other's records too.
+func include[T, Other any](s *Stream[T], other Stream[Other]) {
+	s.sources, s.keyed = slices.Concat(s.sources, other.sources), slices.Concat(s.keyed, other.keyed)
+	s.unmerged, s.timed = slices.Concat(s.unmerged, other.unmerged), s.timed && other.timed
 }
 
 // From adds a source to p.
@@ -27,7 +35,7 @@ func From[T any](p *Pipeline, source connector.Source[T], opts ...Option) Stream
 	node := &sourceNode{name: p.claim("source", p.options("source", opts).name), SourceInfo: source.Info()}
 	node.resetter, _ = source.(connector.Resetter)
 	p.sources = append(p.sources, node)
-	return Stream[T]{p, engine.AddSource(&p.graph, node.name, source), []*sourceNode{node}, nil}
+	return Stream[T]{p, engine.AddSource(&p.graph, node.name, source), []*sourceNode{node}, nil, []*sourceNode{node}, false}
 }
 
 // To writes the records of in to a sink.
@@ -35,6 +43,7 @@ func To[T any](in Stream[T], sink connector.Sink[T], opts ...Option) {
 	p := in.pipeline
 	name := p.claim("sink", p.options("sink", opts).name)
 	p.sinks = append(p.sinks, sinkNode{name, sink.Info()})
+	in.consume()
 	engine.AddSink(&p.graph, in.node, name, sink)
 	for _, source := range in.sources {
 		source.used = true
@@ -114,7 +123,7 @@ func Merge[T any](first Stream[T], others ...Stream[T]) Stream[T] {
 	for _, in := range others {
 		if in.pipeline == first.pipeline {
 			in.node.Feed(out.node)
-			out.sources, out.keyed = slices.Concat(out.sources, in.sources), slices.Concat(out.keyed, in.keyed)
+			include(&out, in)
 		} else {
 			first.pipeline.refuse("Merge was given a stream of another pipeline")
 		}

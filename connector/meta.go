@@ -21,6 +21,8 @@ type Meta struct {
 	Offset int64 `json:"offset"`
 	// Decoding holds what [Redecoder] needs besides the bytes, such as a header.
 	Decoding string `json:"decoding,omitempty"`
+	// Time is the record's event time, once the pipeline has given it one.
+	Time time.Time `json:"time,omitzero"`
 	// Message is set for records from Kafka and webhooks. It must not be changed.
 	Message *Message `json:"message,omitempty"`
 }

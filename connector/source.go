@@ -26,6 +26,9 @@ type SourceInfo struct {
 	// until they end. So when the context of [Reader.Run] is done, such a source
 	// must take no more input, and end each lane after what it holds.
 	Replayable bool
+	// Live says that the input has no end of its own, as a topic or a followed file. The end that
+	// [SourceEnv.UntilEnd] gives it closes no window, and its records may be late by default.
+	Live bool
 	// Shares says that the source can keep its own progress, and divide its lanes
 	// among processes, as a Kafka consumer group does.
 	Shares bool
@@ -53,6 +56,10 @@ type SourceEnv struct {
 	RecordSize int
 	// UntilEnd asks a live input to end at its present end.
 	UntilEnd bool
+	// Ordered says that lanes merge record by record. All are then read side by side, the queued
+	// ones too, and the merge waits for any that is behind. So each lane must be able to get its next
+	// batch however much the others have waiting. See [Batch.Behind], [Resizer] and [Rester].
+	Ordered bool
 	// Outputs lists the absolute paths and URLs that the pipeline writes, which a source
 	// must not read back.
 	Outputs []string
@@ -132,6 +139,19 @@ type Lane[T any] interface {
 	Close() error
 }
 
+// Resizer is a [Lane] that can cut batches of another size. An ordered read holds one of every lane.
+type Resizer interface {
+	// Resize comes before a Poll, and takes the place of [SourceEnv.BatchSize].
+	Resize(bytes int)
+}
+
+// Rester is a queued [Lane] that can do without its open files, connections and buffers for a
+// while. An ordered read keeps only 128 such lanes open.
+type Rester interface {
+	// Rest comes between polls. The next takes up where the last has left off.
+	Rest()
+}
+
 // Batch is what one poll of a lane returned.
 type Batch[T any] struct {
 	// Records may be nil in a batch that only moves the position.
@@ -144,6 +164,9 @@ type Batch[T any] struct {
 	// Lag is how far the lane is from its head after this batch, in the source's
 	// own unit: bytes for files.
 	Lag int64
+	// Behind is for a batch that is otherwise zero. It says that the lane has nothing yet, but is not known
+	// to be at its head. Wait must then return too when it turns out to be.
+	Behind bool
 	// Committed, if set, is called once a checkpoint has passed the batch. Calls
 	// come in the lane's order, and hold up the next checkpoint.
 	Committed func()

@@ -30,8 +30,10 @@ type funcSource[T, P any] struct {
 	untilEnd bool
 }
 
-func (s funcSource[T, P]) Info() SourceInfo { return SourceInfo{Description: s.name, Replayable: true} }
-func (s funcSource[T, P]) Close() error     { return nil }
+func (s funcSource[T, P]) Info() SourceInfo {
+	return SourceInfo{Description: s.name, Replayable: true, Live: true}
+}
+func (s funcSource[T, P]) Close() error { return nil }
 
 func (s funcSource[T, P]) Open(_ context.Context, env SourceEnv) (Reader[T], error) {
 	if field := keep.LostInJSON(reflect.TypeFor[P]()); field != "" {

@@ -26,10 +26,14 @@ type Pipeline struct {
 	// for each sink that took it, and Filtered once if no sink was to get it.
 	// Rejected counts bad records that were dead-lettered or skipped.
 	Read, Written, Filtered, Rejected int64
+	// Late counts the records that came too late for a window or join, once for each.
+	Late int64
 
 	Sources    []Source
 	Sinks      []Sink
 	AsyncSteps []AsyncStep
+	// Merge is nil unless sources are ordered.
+	Merge *Merge
 	// Errors has an entry for each step, source and sink, and one for "decode".
 	Errors []Errors
 

@@ -145,7 +145,7 @@ func (s *Source[T]) announce(l *script[T]) {
 
 // Info implements [connector.Source].
 func (s *Source[T]) Info() connector.SourceInfo {
-	return connector.SourceInfo{Description: "a test source", Replayable: true}
+	return connector.SourceInfo{Description: "a test source", Replayable: true, Live: true}
 }
 
 // Open implements [connector.Source].

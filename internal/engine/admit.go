@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/weir/weir/internal/fault"
 )
@@ -10,20 +12,31 @@ import (
 // admit passes what the sequencer hands out to deliver, until the last checkpoint is done.
 func (r *Run) admit(deliver func(message) error) error {
 	var stopped error // by a bad record
+	alarm := time.NewTimer(time.Hour)
+	defer alarm.Stop()
 	for r.ctx.Err() == nil && !r.sequencer.complete() {
 		var err error
-		switch m := r.sequencer.next(r.hasRoom()); {
-		case m.job != nil:
+		select {
+		case <-r.ticker.C: // it comes before the next batch, which may be slow
+			r.sequencer.tick()
+		default:
+		}
+		room := r.hasRoom()
+		switch m := r.sequencer.next(room); {
+		case m.job != nil && m.job.lane != nil:
 			stopped, err = r.admitJob(m.job, func(p *part) error { return deliver(message{part: p}) })
-			select {
-			case <-r.ticker.C: // it comes before the next batch, which may be slow
-				r.sequencer.tick()
-			default:
+		case m.ended && stopped == nil && r.closes():
+			if err = deliver(message{watermark: new(int64(closing))}); err == nil {
+				err = deliver(m)
 			}
 		case m != message{}:
 			err = deliver(m)
 		default:
+			if alarm.Stop(); room && r.sequencer.merger != nil {
+				alarm.Reset(r.sequencer.wake(time.Now()))
+			}
 			select {
+			case <-alarm.C:
 			case <-r.ticker.C:
 				r.sequencer.tick()
 			case <-r.sequencer.changed:
@@ -38,6 +51,12 @@ func (r *Run) admit(deliver func(message) error) error {
 		return stopped
 	}
 	return errors.Join(stopped, context.Cause(r.ctx))
+}
+
+// closes reports whether the end of the input is for good, so that event time ends with it.
+func (r *Run) closes() bool {
+	cut := r.config.UntilEnd || r.config.Replay != nil
+	return r.config.State == nil || r.reading.Err() == nil && !slices.ContainsFunc(r.graph.sources, func(s *source) bool { return cut && s.info.Live })
 }
 
 // admitJob delivers a batch's parts. If a bad record stops the run, it ends the input, so

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 
 	"github.com/weir/weir/connector"
@@ -13,18 +14,20 @@ import (
 
 // place is where a lane stands, through all its epochs.
 type place struct {
-	input   *input
-	id      string
-	written []byte  // after the last batch that the sinks got
-	saved   []byte  // in the last checkpoint whose commit has begun
-	epochs  []*lane // that are not retired, oldest first
-	mark    *mark   // for the next barrier
+	input                   *input
+	id                      string
+	written                 []byte   // after the last batch that the sinks got
+	saved                   []byte   // in the last checkpoint whose commit has begun
+	progress, savedProgress progress // at the same two points
+	epochs                  []*lane  // that are not retired, oldest first
+	mark                    *mark    // for the next barrier
 }
 
 // mark is how far one lane moved between two barriers.
 type mark struct {
 	place     *place
 	position  []byte // nil forgets the lane
+	progress  progress
 	batches   int
 	committed []func()
 	void      bool // the lane was lost
@@ -35,6 +38,7 @@ type barrier struct {
 	marks []*mark
 	lost  []connector.Meta // lanes of which the sinks got batches that it does not cover
 	last  bool
+	merge *savedMerge
 	// Each keyed step adds its changes as the barrier passes, and what follows their commit.
 	edits     []*checkpoint.Edits
 	committed []func()
@@ -96,8 +100,13 @@ func (s *sequencer) forget(in *input, id string) {
 	if p := in.place(id); len(p.epochs) > 0 {
 		p.epochs[len(p.epochs)-1].forget = true
 	} else {
-		s.move(p, nil)
+		s.forgetPlace(p)
 	}
+}
+
+func (s *sequencer) forgetPlace(p *place) {
+	s.move(p, nil)
+	p.progress = progress{}
 }
 
 func (s *sequencer) askBarrier() {
@@ -142,7 +151,7 @@ func (s *sequencer) lose(in *input, id string, overshot func()) {
 		b.lost = append(b.lost, connector.Meta{Source: in.name, Lane: id})
 		s.askBarrier()
 	}
-	p.written, p.mark = p.saved, nil
+	p.written, p.progress, p.mark = p.saved, p.savedProgress, nil
 	for _, l := range p.epochs {
 		l.lost = true
 	}
@@ -161,7 +170,14 @@ func (s *sequencer) lostLanes() []connector.Meta {
 func (s *sequencer) cut(last bool) *barrier {
 	b := s.coming
 	for _, m := range b.marks {
-		m.place.mark = nil
+		p := m.place
+		if len(p.epochs) > 0 && p.epochs[0].merging != nil {
+			s.note(p.epochs[0])
+		}
+		p.mark, m.progress = nil, p.progress
+	}
+	if m := s.merger; m != nil {
+		b.merge = &savedMerge{m.Progress, m.released}
 	}
 	b.last, s.cutLast, s.coming, s.due, s.travelling = last, b, newBarrier(), false, true
 	return b
@@ -172,10 +188,16 @@ func (s *sequencer) cut(last bool) *barrier {
 func (s *sequencer) seal(b *barrier, changes checkpoint.Changes) {
 	defer s.lock()()
 	b.marks, s.cutLast = slices.DeleteFunc(b.marks, func(m *mark) bool { return m.void }), nil
+	if b.merge != nil {
+		changes[mergeKey], _ = json.Marshal(b.merge) // numbers cannot fail
+	}
 	for _, m := range b.marks {
 		p := m.place
 		p.saved, changes[laneKey(p.input.name, p.id)] = m.position, m.position
-		if m.position == nil && p.mark == nil && len(p.epochs) == 0 {
+		if p.input.resumes && m.progress != p.savedProgress {
+			p.savedProgress, changes[progressKey(p.input.name, p.id)] = m.progress, m.progress.encode()
+		}
+		if m.position == nil && m.progress == (progress{}) && p.mark == nil && len(p.epochs) == 0 {
 			delete(p.input.places, p.id)
 		}
 	}

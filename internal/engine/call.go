@@ -23,12 +23,14 @@ type Call[K, Out any] struct {
 
 // Scope is the part of a [Call] that has no type.
 type Scope struct {
-	stage  *stage
-	key    []byte
-	hash   uint64
-	origin *origin
-	now    int64 // as the function sees it
-	keyed  bool
+	stage   *stage
+	key     []byte
+	hash    uint64
+	origin  *origin
+	now     int64 // as the function sees it
+	keyed   bool
+	timer   bool
+	closing bool // event time has ended
 
 	view     state.View
 	err      error
@@ -38,9 +40,13 @@ type Scope struct {
 	Scratch []byte
 }
 
-// begin starts an attempt. State expires by the time given.
-func (s *Scope) begin(now int64) {
-	s.err = nil
+// begin starts an attempt, at a time on the wall clock. t is nil for a record.
+func (s *Scope) begin(t *state.Timer, now int64) {
+	if s.err, s.timer = nil, t != nil; s.stage.EventTime && t != nil {
+		now, s.origin.time = t.At, t.At
+	} else if s.stage.EventTime {
+		now = s.origin.time
+	}
 	s.view.Begin(s.stage.shard(s.hash), s.key, s.hash, now)
 }
 
@@ -100,8 +106,14 @@ func (c *Call[K, Out]) SetTimer(name string, at time.Time) {
 		c.scope.Abort(fault.Mark(errors.New("the step sets a timer, so it needs weir.OnTimer"), fault.Fatal))
 	}
 	// Sub stops at the years that nanoseconds can count to, where UnixNano would wrap.
-	c.scope.View().SetTimer(name, max(int64(at.Sub(time.Unix(0, 0))), 0))
+	c.scope.SetTimer(name, int64(at.Sub(time.Unix(0, 0))))
 }
+
+// Time returns the event time, or the zero time.
+func (c *Call[K, Out]) Time() time.Time { return instant(c.scope.origin.time) }
+
+// Watermark returns the zero time before there is one.
+func (c *Call[K, Out]) Watermark() time.Time { return instant(c.scope.origin.late) }
 
 // Context is the attempt's in an async step, and otherwise the run's.
 func (c *Call[K, Out]) Context() context.Context {
@@ -124,7 +136,7 @@ func (c *Call[K, Out]) discard(n int) {
 // try makes one attempt at a record or, if t is set, at a timer, which may have been moved or
 // cleared since it was due. What it leaves in c counts only if it succeeds.
 func (k *Keyed[K, In, Out]) try(c *Call[K, Out], v In, t *state.Timer, now int64) error {
-	c.scope.begin(now)
+	c.scope.begin(t, now)
 	return c.scope.outcome(k.invoke(c, v, t))
 }
 
@@ -133,7 +145,7 @@ func (k *Keyed[K, In, Out]) invoke(c *Call[K, Out], v In, t *state.Timer) (err e
 	if t == nil {
 		return k.OnRecord(c, v)
 	}
-	at, fires := c.scope.view.Take(*t)
+	at, fires := c.scope.take(*t)
 	if !fires {
 		return nil
 	}
@@ -144,10 +156,12 @@ func (k *Keyed[K, In, Out]) invoke(c *Call[K, Out], v In, t *state.Timer) (err e
 // giveUp drops a failed call's writes, and returns its bad record.
 func (k *Keyed[K, In, Out]) giveUp(c *Call[K, Out], v In, t *state.Timer, now int64, err error) *badRecord {
 	s := &c.scope
-	if s.begin(now); t == nil {
-		return &badRecord{recordLetter(s.stage.Name, c.Meta(), err, v), err}
+	if s.begin(t, now); t == nil {
+		letter := recordLetter(s.stage.Name, c.Meta(), err, v)
+		letter.Truncated = letter.Truncated || k.Derived
+		return &badRecord{letter, err}
 	}
-	s.view.Take(*t) // or else the next run would fire it again
+	s.take(*t) // or else the next run would fire it again
 	err = s.outcome(err)
 	key, _ := codec.Show(t.Key) // null will do
 	letter := recordLetter(s.stage.Name, c.Meta(), err, map[string]any{"key": key, "timer": t.Name})

@@ -5,6 +5,7 @@
 //	lane.go       a goroutine per lane passes the gate, takes budget and polls
 //	worker.go     any worker decodes it, runs all steps and encodes for the sinks
 //	sequencer.go  batches go back into their lane's order, with barriers between
+//	merger.go     or those of ordered lanes are interleaved, record by record,
 //	admit.go      and are handed on, if the keyed steps have room
 //	stage.go      each keyed step takes its records, which shuffle.go has packed,
 //	tasks.go      to the tasks that own their keys,

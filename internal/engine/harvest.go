@@ -21,7 +21,8 @@ type sheaf[Out any] struct {
 type outcome struct {
 	origin  origin
 	outputs int32
-	timer   bool
+	filters bool // if it has no outputs
+	extra   bool // it has no place in the order, and comes before the next that has
 	bad     *badRecord
 }
 
@@ -39,13 +40,12 @@ func (h *harvest[Out]) job(r *Run, out *Stream[Out], share int) *job {
 
 func (h *harvest[Out]) pass(w *Worker, emit func(Out)) {
 	left := append([]sheaf[Out](nil), h.sheaves...)
-	for _, task := range h.order {
-		if w.err != nil {
-			return
-		}
-		s := &left[task]
+	for i := 0; i < len(h.order) && w.err == nil; {
+		s := &left[h.order[i]]
 		call := &s.calls[0]
-		w.from = &call.origin
+		if w.from = &call.origin; !call.extra {
+			i++
+		}
 		w.ordinal++
 		for _, v := range s.outputs[:call.outputs] {
 			emit(v)
@@ -53,7 +53,7 @@ func (h *harvest[Out]) pass(w *Worker, emit func(Out)) {
 		s.calls, s.outputs = s.calls[1:], s.outputs[call.outputs:]
 		if call.bad != nil {
 			w.fail(call.bad.letter, call.bad.cause)
-		} else if call.outputs == 0 && !call.timer {
+		} else if call.outputs == 0 && call.filters {
 			w.tally.filtered++
 		}
 	}

@@ -60,10 +60,16 @@ func readLane[T any](r *Run, l *lane, spec connector.LaneSpec[T], out *Stream[T]
 	}); err != nil {
 		return err
 	}
+	await := func() (int, error) { return r.awaitPoll(l) }
+	if l.input.ordering != nil {
+		p := newPacer(r, l, opened)
+		await = p.await
+		defer p.end()
+	}
 	defer func() { err = errors.Join(err, opened.Close()) }()
 	for ended := false; !ended && err == nil; {
 		err = r.call(l.ctx, l.input.name, func() (err error) {
-			ended, err = pollLane(r, l, opened, out)
+			ended, err = pollLane(r, l, opened, out, await)
 			return err
 		})
 	}
@@ -71,11 +77,9 @@ func readLane[T any](r *Run, l *lane, spec connector.LaneSpec[T], out *Stream[T]
 }
 
 // pollLane waits until l may be polled, and then issues a batch or waits for data.
-func pollLane[T any](r *Run, l *lane, opened connector.Lane[T], out *Stream[T]) (ended bool, err error) {
-	if err := r.passGate(l); err != nil {
-		return false, err
-	}
-	if err := r.budget.Acquire(l.ctx, r.batchSize); err != nil {
+func pollLane[T any](r *Run, l *lane, opened connector.Lane[T], out *Stream[T], await func() (int, error)) (ended bool, err error) {
+	share, err := await()
+	if err != nil {
 		return false, err
 	}
 	var batch connector.Batch[T]
@@ -84,28 +88,30 @@ func pollLane[T any](r *Run, l *lane, opened connector.Lane[T], out *Stream[T]) 
 		return err
 	})
 	if err != nil || batch.Records == nil && batch.Position == nil && batch.Committed == nil {
-		r.budget.Resize(r.batchSize, 0)
+		r.budget.Resize(share, 0)
 		if ended = fault.IsEnd(err); err != nil && !ended {
 			return false, err
 		}
-		if r.sequencer.atHead(l); ended {
+		if ended {
 			return true, nil
 		}
+		r.sequencer.polled(l, batch.Behind)
 		return false, opened.Wait(l.ctx)
 	}
 	j := &job{lane: l, position: batch.Position, committed: batch.Committed, size: batch.Size, share: max(batch.Size, smallestShare)}
 	if records := batch.Records; records != nil {
 		j.records, j.close, j.process = records, records.Close, func(w *Worker) { decode(w, records, out.Emitter(w)) }
-		if r.asyncSteps > 0 {
+		if r.asyncSteps > 0 || j.ordered() {
 			j.fingerprinter, _ = records.(connector.Fingerprinter)
 		}
 	}
-	r.budget.Resize(r.batchSize, j.share)
+	r.budget.Resize(share, j.share)
 	r.issue(j, batch.Lag)
 	return false, nil
 }
 
-func (r *Run) passGate(l *lane) error {
+// awaitPoll returns the share of the budget that it has taken for a poll.
+func (r *Run) awaitPoll(l *lane) (int, error) {
 	if gate := l.tracker.Gate(); !gate.Open() {
 		r.sequencer.gated(l, time.Now(), true)
 		defer func() { r.sequencer.gated(l, time.Now(), false) }()
@@ -116,7 +122,10 @@ func (r *Run) passGate(l *lane) error {
 			}
 		}
 	}
-	return l.ctx.Err()
+	if err := l.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.batchSize, r.budget.Acquire(l.ctx, r.batchSize)
 }
 
 func (r *Run) issue(j *job, lag int64) {

@@ -65,6 +65,13 @@ func (m *meter) read(in *input, records, filtered int64, bytes int) {
 	m.counts.Filtered += filtered
 }
 
+func (m *meter) late(records int64) {
+	if records > 0 {
+		defer m.lock()()
+		m.counts.Late += records
+	}
+}
+
 func (m *meter) wrote(sink int, records int64, bytes int) {
 	defer m.lock()()
 	m.counts.Sinks[sink].Records += records
@@ -111,7 +118,7 @@ func (m *meter) checkpointed(committed bool) {
 func (r *Run) Status() status.Pipeline {
 	s, now := r.meter.snapshot()
 	s.BudgetUsed = r.budget.Used()
-	r.sequencer.describe(r.inputs, s.Sources, now)
+	s.Merge = r.sequencer.describe(r.inputs, s.Sources, now)
 	for _, st := range r.stages {
 		if o, ok := st.operator.(interface {
 			describe(time.Time) status.AsyncStep
@@ -136,7 +143,7 @@ func (m *meter) snapshot() (status.Pipeline, time.Time) {
 	return s, now
 }
 
-func (s *sequencer) describe(inputs []*input, sources []status.Source, now time.Time) {
+func (s *sequencer) describe(inputs []*input, sources []status.Source, now time.Time) *status.Merge {
 	defer s.lock()()
 	for i, in := range inputs {
 		sources[i].Listed, sources[i].Gated = in.listed, in.gated
@@ -164,11 +171,10 @@ func (s *sequencer) describe(inputs []*input, sources []status.Source, now time.
 			break
 		}
 	}
-}
-
-func (s *sequencer) atHead(l *lane) {
-	defer s.lock()()
-	l.lag = 0
+	if s.merger == nil {
+		return nil
+	}
+	return s.merger.describe(now)
 }
 
 // gated notes that l's gate has closed or opened.

@@ -5,8 +5,10 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math/bits"
+	"time"
 
 	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/engine/merge"
 	"github.com/weir/weir/internal/engine/state"
 	"github.com/weir/weir/internal/trail"
 )
@@ -19,6 +21,9 @@ type origin struct {
 	// branch tells apart the records that come of one source record. It is the same
 	// when that is read again.
 	branch uint64
+	// time is the event time, or Dawn. The record is late for what was over by the watermark
+	// late, which is its lane's. The merge's own was watermark when it released the record.
+	time, late, watermark int64
 }
 
 // laneMeta is what many records share of their origins.
@@ -30,18 +35,35 @@ func (o *origin) set(m *connector.Meta, branch uint64) {
 		o.laneMeta = &laneMeta{m.Source, m.Lane, m.File, m.Decoding}
 	}
 	o.offset, o.line, o.column, o.message, o.branch = m.Offset, m.Line, m.Column, m.Message, branch
+	if o.time, o.late, o.watermark = merge.Dawn, merge.Dawn, merge.Dawn; !m.Time.IsZero() {
+		o.time = m.Time.UnixNano()
+	}
 }
 
 // timerOrigin lacks its offset, which is the time that the timer turns out to be set to.
-func timerOrigin(t state.Timer) origin {
-	return origin{laneMeta: &laneMeta{lane: "timer " + t.Name}, branch: state.Hash(t.Key)}
+func (s *stage) timerOrigin(t state.Timer, hash uint64) origin {
+	o := origin{laneMeta: s.timerLane.Load(), branch: hash, time: merge.Dawn, late: s.passed, watermark: merge.Dawn}
+	if !s.Derived && o.lane[len("timer "):] != t.Name {
+		o.laneMeta = &laneMeta{lane: "timer " + t.Name}
+		s.timerLane.Store(o.laneMeta)
+	}
+	return o
 }
 
 func (o *origin) Meta() connector.Meta {
 	return connector.Meta{
+		Time:   instant(o.time),
 		Source: o.source, Lane: o.lane, File: o.file, Decoding: o.decoding,
 		Offset: o.offset, Line: o.line, Column: o.column, Message: o.message,
 	}
+}
+
+// instant returns the zero time for Dawn.
+func instant(t int64) time.Time {
+	if t == merge.Dawn {
+		return time.Time{}
+	}
+	return time.Unix(0, t).UTC()
 }
 
 // fork returns the branch of the first record that comes of another at the step with that salt. The next count on from it.

@@ -14,21 +14,24 @@ import (
 // skipsLogged is how many skipped records a run names before it only counts them.
 const skipsLogged = 5
 
-// output serves the sinks until the last barrier or an error. Without keyed steps, one
+// output serves the sinks until the last barrier or an error. Without a merge or keyed steps, one
 // goroutine admits batches and writes them.
 func (r *Run) output() error {
 	r.ticker = time.NewTimer(r.interval)
 	defer r.ticker.Stop()
-	if len(r.stages) == 0 {
+	enter := func(m message) error { return r.send(r.entrance.out, m) }
+	if r.sequencer.merger != nil {
+		defer context.AfterFunc(r.reading, r.sequencer.stopMerging)()
+		enter = r.entrance.pass
+		r.staged(r.entrance, r.entrance.forward)
+	} else if len(r.stages) == 0 {
 		return r.admit(r.consume)
 	}
 	for _, s := range r.stages {
-		s.start()
+		r.staged(s, s.operator.serve)
+		r.staged(s, s.forward)
 	}
-	r.spawn(&r.staging, func() {
-		enter := func(m message) error { return r.send(r.entrance, m) }
-		_ = enter(message{over: new(r.admit(enter))}) // it fails only if the run has
-	})
+	r.staged(r.entrance, func() error { return enter(message{over: new(r.admit(enter))}) })
 	for {
 		select {
 		case m := <-r.exit:
@@ -48,6 +51,8 @@ func (r *Run) consume(m message) error {
 	switch {
 	case r.ctx.Err() != nil:
 		return context.Cause(r.ctx)
+	case m.watermark != nil:
+		return nil
 	case m.ended:
 		r.sequencer.settle()
 		return nil
@@ -78,7 +83,8 @@ func (r *Run) writePart(p *part) error {
 	if err != nil {
 		return err
 	}
-	r.meter.read(p.input, p.read, p.filtered, 0)
+	r.meter.read(p.input, p.read, p.filtered, p.bytes)
+	r.meter.late(p.late)
 	for _, i := range busy {
 		r.meter.wrote(i, p.outputs[i].records-int64(len(refused[i])), p.outputs[i].bytes)
 		p.bad = append(p.bad, refused[i]...)
@@ -126,6 +132,9 @@ func (r *Run) reject(records []badRecord) error {
 		}
 	}
 	for _, bad := range records {
+		if errors.Is(bad.cause, errLate) {
+			continue
+		}
 		r.meter.failed(bad.letter.Step, fault.BadRecord)
 		if n := r.meter.rejected(); n <= skipsLogged && r.graph.letters == nil {
 			r.config.Log.Warn(fmt.Sprintf("skipped %v", bad.located()))

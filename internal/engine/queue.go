@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/codec"
 	"github.com/weir/weir/internal/engine/async"
 	"github.com/weir/weir/internal/engine/checkpoint"
+	"github.com/weir/weir/internal/engine/merge"
 	"github.com/weir/weir/internal/engine/state"
 	"github.com/weir/weir/internal/keep"
 	"github.com/weir/weir/internal/pace"
@@ -45,6 +46,8 @@ type asyncOperator[K, In, Out any] struct {
 	harvests sync.Pool
 	outbox   []message
 
+	timerFloors map[int64]int // counts unfinished timers by their floor
+
 	halted bool // a failure is on its way to stop the run
 	ending bool // the end of the input has come
 	ended  bool // and has been passed on
@@ -59,6 +62,8 @@ type payload[K, In, Out any] struct {
 	origin origin
 	size   int
 	bad    *badRecord
+	// floor is how far the watermark may go while it is unfinished.
+	floor int64
 }
 
 const (
@@ -74,7 +79,7 @@ func newAsyncOperator[K, In, Out any](s *stage, step *Keyed[K, In, Out]) operato
 	return &asyncOperator[K, In, Out]{
 		stage: s, step: step, limit: cmp.Or(s.Async.QueueBytes, max(s.run.config.Memory/4/int64(s.run.asyncSteps), 1)), pace: pace.New(s.Async.Rate),
 		scheduler: async.New[payload[K, In, Out]](s.started, s.Async.Listen != nil), callers: callers{work: make(chan struct{}, 1)},
-		edits: new(checkpoint.Edits), reaped: -gathering,
+		edits: new(checkpoint.Edits), timerFloors: map[int64]int{}, reaped: -gathering,
 	}
 }
 
@@ -124,9 +129,13 @@ func (o *asyncOperator[K, In, Out]) turn(alarm *time.Timer) error {
 	if err != nil {
 		return err
 	}
+	// A watermark follows the results before it, so it waits for a harvest that is being gathered.
+	if o.harvest == nil || o.ending && settled {
+		o.passWatermark(now)
+	}
 	if o.ending && !o.ended && settled && !waiting {
 		o.reap(now)
-		o.ended, o.horizon, o.outbox = true, -1, append(o.outbox, message{ended: true})
+		o.ended, o.horizon, o.outbox = true, merge.Dawn, append(o.outbox, message{ended: true})
 	}
 	if o.harvest != nil && len(o.outbox) == 0 {
 		if left := o.reaped + gathering - now; left > 0 && !o.halted && !o.ripe() {
@@ -134,15 +143,50 @@ func (o *asyncOperator[K, In, Out]) turn(alarm *time.Timer) error {
 			return nil
 		}
 		o.reap(now)
+		o.passWatermark(now)
 	}
 	alarm.Reset(timer)
 	return nil
 }
 
+// floor returns how far the watermark could go if no event were unfinished.
+func (o *asyncOperator[K, In, Out]) floor() int64 {
+	if o.EventTime && o.step.OnTimer != nil {
+		if next := o.nextTimer(); next <= o.arrived {
+			return merge.Plus(next, -1)
+		}
+	}
+	return o.arrived
+}
+
+// passWatermark passes on as much of the watermark as the unfinished events allow.
+func (o *asyncOperator[K, In, Out]) passWatermark(now time.Duration) {
+	if o.arrived == o.passed || o.ended {
+		return
+	}
+	held := o.floor()
+	for floor := range o.timerFloors {
+		held = min(held, floor)
+	}
+	o.mu.Lock()
+	if e := o.scheduler.Oldest(); e != nil {
+		held = min(held, e.Payload.floor)
+	}
+	o.mu.Unlock()
+	if m, moved := o.announce(held); moved {
+		o.reap(now)
+		o.outbox = append(o.outbox, m)
+	}
+}
+
 func (o *asyncOperator[K, In, Out]) take(m message) error {
 	switch {
 	case m.ended:
-		o.ending, o.horizon = true, time.Now().UnixNano()
+		o.end()
+		o.ending = true
+		return nil
+	case m.watermark != nil:
+		o.advance(*m.watermark)
 		return nil
 	case m.barrier != nil:
 		o.reap(o.clock())
@@ -167,7 +211,7 @@ func (o *asyncOperator[K, In, Out]) newEvent(key []byte, hash uint64, from *orig
 		e.Payload.call = Call[K, Out]{scope: Scope{stage: o.stage, origin: &e.Payload.origin}, keys: o.step.keys, timers: o.step.OnTimer != nil}
 	}
 	p, s := &e.Payload, &e.Payload.call.scope
-	p.origin, p.size = *from, size+int(unsafe.Sizeof(*e))
+	p.origin, p.size, p.floor, s.closing = *from, size+int(unsafe.Sizeof(*e)), o.arrived, o.arrived == closing
 	s.key, s.hash, s.now, s.keyed = append(s.key[:0], key...), hash, now, !codec.IsNull(key)
 	return e
 }
@@ -192,21 +236,23 @@ func (o *asyncOperator[K, In, Out]) queueTimers() (left time.Duration, waiting b
 		return never, false, nil
 	}
 	now := time.Now().UnixNano()
-	next, waiting := o.nextTimer()
-	if !waiting || !o.mayFire() {
+	next, floor := o.nextTimer(), o.floor()
+	if waiting = o.awaits(next); !waiting || !o.mayFire() {
 		return never, waiting, nil
-	} else if next > now {
+	} else if next > o.dueBy(now) {
 		return time.Duration(next - now), true, nil
 	}
 	o.events = o.events[:0]
 	for _, shard := range o.shards {
-		due, err := shard.Due(min(now, o.horizon), timersAtOnce)
+		due, err := shard.Due(o.dueBy(now), timersAtOnce)
 		if err != nil {
 			return 0, false, err
 		}
 		for _, t := range due {
-			e := o.newEvent(t.Key, state.Hash(t.Key), new(timerOrigin(t)), now, 2*(len(t.Key)+len(t.Name)))
-			e.Payload.timer, o.events = &t, append(o.events, e)
+			hash := state.Hash(t.Key)
+			e := o.newEvent(t.Key, hash, new(o.timerOrigin(t, hash)), now, 2*(len(t.Key)+len(t.Name)))
+			e.Payload.timer, e.Payload.floor, o.events = &t, floor, append(o.events, e)
+			o.timerFloors[floor]++
 		}
 	}
 	o.queue(o.events)
@@ -295,7 +341,12 @@ func (o *asyncOperator[K, In, Out]) apply(e *event[K, In, Out]) {
 	}
 	h.order, s.outputs = append(h.order, 0), append(s.outputs, c.outputs...)
 	to := extend(&s.calls)
-	to.origin, to.outputs, to.timer, to.bad = p.origin, int32(len(c.outputs)), p.timer != nil, p.bad
+	to.origin, to.outputs, to.filters, to.extra, to.bad = p.origin, int32(len(c.outputs)), p.timer == nil, false, p.bad
+	if p.timer != nil {
+		if o.timerFloors[p.floor]--; o.timerFloors[p.floor] == 0 {
+			delete(o.timerFloors, p.floor)
+		}
+	}
 	if p.bad != nil && o.run.stops(p.bad.cause) {
 		o.halted = true
 	}

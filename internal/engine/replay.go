@@ -40,6 +40,7 @@ func (g *Graph) replay(w *Worker, letter connector.DeadLetter) {
 	letter.Meta.Source = letter.Source
 	w.from = new(origin)
 	w.from.set(&letter.Meta, uint64(letter.Number))
+	w.from.late = w.run.restoredWatermark
 	defer func() { w.from = nil }()
 	call := func() error { return enter(w) }
 	if err := w.run.retry(w.job.ctx, letter.Step, fault.Call(call), call); err != nil {

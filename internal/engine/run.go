@@ -72,8 +72,11 @@ type Run struct {
 	holders    []string    // the sinks that have a holdsKey
 	ticker     *time.Timer // for the next checkpoint
 	// The stages lie between entrance and exit.
-	entrance, exit chan message
-	unprepared     bool // the output has written since the last Prepare
+	entrance          *relay
+	exit              chan message
+	rests             rests
+	restoredWatermark int64
+	unprepared        bool // the output has written since the last Prepare
 	// The output owns ledger. Workers see it as it was at the start.
 	ledger, ledgerAtStart ledger
 	repeated              sync.Once
@@ -89,12 +92,13 @@ func NewRun(g *Graph, config Config) *Run {
 	r.batchSize = int(min(max(config.Memory/256, 4<<10), 256<<10))
 	r.partSize = 4 * r.batchSize
 	r.budget, r.pool.jobs, r.pool.spares = budget.New(config.Memory), make(chan *job), make(chan *Worker, spares)
+	r.rests = rests{make(chan struct{}, mostAwake), make(chan chan struct{})}
 	sources := g.sources
 	if config.Replay != nil {
 		sources = []*source{g.replaySource(config.Replay)}
 	}
 	for _, s := range sources {
-		in := &input{source: s, places: map[string]*place{}}
+		in := &input{source: s, places: map[string]*place{}, resumes: s.info.Replayable && !config.Share}
 		if r.inputs = append(r.inputs, in); !s.info.Replayable { // each run has other records at the same offsets
 			r.interval, in.branch = min(r.interval, promptInterval), rand.Uint64()
 		}
@@ -103,8 +107,8 @@ func NewRun(g *Graph, config Config) *Run {
 		r.outlets = append(r.outlets, &outlet{sink: s})
 	}
 	ceiling := config.PendingBatches
-	if len(g.keyed) > 0 {
-		// Keyed steps are often slower than the input, and decoding far ahead of them only costs memory.
+	if len(g.keyed) > 0 || slices.ContainsFunc(sources, func(s *source) bool { return s.ordering != nil }) {
+		// Keyed steps and the merge are often slower than the input, and decoding far ahead of them only costs memory.
 		ceiling = min(ceiling, 4*config.Workers)
 	}
 	r.sequencer = &sequencer{
@@ -216,7 +220,7 @@ func (r *Run) execute() (err error) {
 	r.startWorkers()
 	for i, in := range r.inputs {
 		r.spawn(&r.readers, func() {
-			defer r.sequencer.readerEnded()
+			defer func() { r.sequencer.readerEnded(in, r.reading.Err() == nil) }()
 			if err := fault.Call(func() error { return readers[i].run(r, in) }); err != nil && r.reading.Err() == nil {
 				r.abort(fmt.Errorf("%s: %w", in.name, err))
 			}

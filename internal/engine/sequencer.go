@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/engine/tracker"
+	"github.com/weir/weir/status"
 )
 
 // sequencer knows every lane and pending batch. It decides what the sinks get
@@ -28,6 +29,8 @@ type sequencer struct {
 	drained bool // next has said so
 	settled bool // and the keyed steps have given their last results
 
+	merger *merger // nil if no source is ordered
+
 	barriers
 }
 
@@ -38,6 +41,8 @@ type input struct {
 	queue     []*lane // queued lanes, until they are written
 	unread    []*lane // queued lanes, until they are read
 	listed    bool
+	resumes   bool   // its positions are saved here, and read from again
+	order     int    // its index in the merge, if it is ordered
 	branch    uint64 // of its records; see origin
 	confirmer connector.Confirmer
 	gated     time.Duration
@@ -50,6 +55,7 @@ type lane struct {
 	input  *input
 	id     string
 	queued bool
+	rests  bool // it would be queued, but is ordered
 	start  []byte
 	read   func() error
 	gauge  func() int64
@@ -63,6 +69,7 @@ type lane struct {
 
 	// The rest is guarded by the sequencer.
 	place      *place
+	merging    *merging // nil unless it is ordered
 	lag        int64
 	gatedSince time.Time
 	scheduled  bool // it is ready, or its head is in hand
@@ -114,6 +121,9 @@ func (s *sequencer) begin(l *lane) {
 		s.move(l.place, l.start)
 		s.askBarrier()
 	}
+	if l.merging != nil && !l.dropped {
+		s.join(l)
+	}
 	close(l.turn)
 }
 
@@ -122,19 +132,32 @@ func (s *sequencer) listed(in *input) bool {
 	defer s.lock()()
 	first := !in.listed
 	in.listed = true
+	s.open(in)
 	return first
 }
 
-func (s *sequencer) readerEnded() {
+func (s *sequencer) open(in *input) {
+	if in.ordering != nil {
+		s.merger.Listed(in.order)
+	}
+	signal(s.changed)
+}
+
+// readerEnded notes that in adds no more lanes. Unless it was cut short, that is a listing too.
+func (s *sequencer) readerEnded(in *input, whole bool) {
 	defer s.lock()()
-	s.readers--
+	if s.readers--; whole {
+		s.open(in)
+	}
 	signal(s.changed)
 }
 
 // ended notes that l is read no further, and returns the lane that was queued behind it.
 func (s *sequencer) ended(l *lane, exhausted bool) *lane {
 	defer s.lock()()
-	l.ended, l.exhausted = true, exhausted
+	if l.ended, l.exhausted = true, exhausted; exhausted {
+		l.lag = 0
+	}
 	l.stop()
 	s.advance(l)
 	if in := l.input; l.queued {
@@ -150,6 +173,9 @@ func (s *sequencer) issue(j *job, lag int64) {
 	j.ticket, j.lane.lag = j.lane.tracker.Issue(j), lag
 	if j.lane.dropped {
 		s.dropJob(j)
+	} else if m := j.lane.merging; m != nil {
+		m.polled = status.Behind
+		s.touch(j.lane)
 	}
 }
 
@@ -175,6 +201,11 @@ func (s *sequencer) ack(j *job) {
 
 // advance schedules l if its head may be written, or retires it if it is over.
 func (s *sequencer) advance(l *lane) {
+	if l.merging != nil {
+		s.touch(l)
+		s.retireIfOver(l)
+		return
+	}
 	for l != nil {
 		_, live := s.lanes[l]
 		if !live || l.scheduled || l.queued && l.input.queue[0] != l || l.place.epochs[0] != l {
@@ -192,13 +223,24 @@ func (s *sequencer) advance(l *lane) {
 	}
 }
 
+// retireIfOver is for an ordered lane. One that was cut short stays in the merge until a drain
+// drops it, so that no other lane's records overtake those that it has not read.
+func (s *sequencer) retireIfOver(l *lane) {
+	_, live := s.lanes[l]
+	over := l.dropped || l.tracker.Gate().Pending() == 0 && (l.exhausted || s.merger.stopped)
+	if live && l.ended && over && !l.scheduled && l.place.epochs[0] == l {
+		s.part(l)
+		s.retire(l)
+	}
+}
+
 // retire returns the lane that was queued behind l.
 func (s *sequencer) retire(l *lane) *lane {
 	delete(s.lanes, l)
 	signal(s.changed)
 	p, in := l.place, l.input
 	if l.forget && l.exhausted && !l.dropped {
-		s.move(p, nil)
+		s.forgetPlace(p)
 	}
 	if l.queued {
 		in.queue = in.queue[1:]
@@ -217,6 +259,19 @@ func (s *sequencer) retire(l *lane) *lane {
 // of the input, by settle; or nothing. Without room, it returns no job.
 func (s *sequencer) next(room bool) message {
 	defer s.lock()()
+	if m := s.merger; m != nil {
+		if len(m.outbox) == 0 && (room || m.stopped) && !s.drained && (!s.due || s.travelling) {
+			s.merge(time.Now())
+		}
+		if s.due && !s.travelling || s.closed || len(s.lanes) == 0 {
+			s.flush()
+		}
+		if len(m.outbox) > 0 {
+			first := m.outbox[0]
+			m.outbox = m.outbox[1:]
+			return first
+		}
+	}
 	switch {
 	case !s.drained && (s.closed || s.readers == 0 && len(s.lanes) == 0):
 		s.drained = true
@@ -259,6 +314,10 @@ func (s *sequencer) drop(l *lane) {
 	}
 	l.dropped = true
 	l.stop()
+	if l.merging != nil {
+		s.part(l)
+		signal(s.changed)
+	}
 	for j := range l.tracker.Pending() {
 		if j != s.inHand {
 			s.dropJob(j)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/codec"
+	"github.com/weir/weir/internal/engine/merge"
 	"github.com/weir/weir/internal/engine/state"
 	"github.com/weir/weir/internal/keep"
 	"github.com/weir/weir/status"
@@ -22,6 +23,7 @@ type Keyed[K, In, Out any] struct {
 	OnTimer  func(*Call[K, Out], string) error // may be nil
 	Settings
 
+	index   int
 	keys    *codec.Codec[K]
 	inputs  *codec.Codec[In] // of an async step
 	out     *Stream[Out]
@@ -33,6 +35,18 @@ type Settings struct {
 	Version string
 	OnStart func(context.Context) (stop func(), err error) // may be nil
 	Async   *Limits                                        // nil for a step that runs on the tasks
+	// EventTime puts timers and expiry on event time.
+	EventTime bool
+
+	// The rest is for steps that Weir builds of these, such as windows.
+
+	// Derived says that the input is not the user's record but is made of some, and that the step
+	// copes with timers that fire after later records. A call without results has filtered nothing.
+	Derived bool
+	// Delay is how far a result's time may be behind the watermark at which it is made.
+	Delay time.Duration
+	// Reach, if set, returns the last instant that the results of a record with the time t wait for.
+	Reach func(t int64) int64
 }
 
 // Limits is the settings of an async step.
@@ -51,13 +65,16 @@ type KeyedStep struct {
 	Settings
 	index       int
 	feeds       []int // the keyed steps that its results may reach
+	trailing    bool  // a step before it may hold the watermark back
 	newOperator func(*stage) operator
 }
 
-// AddKeyed adds a keyed step from in to out, behind the given ones. It fails if keys, or
-// an async step's inputs, cannot be stored.
-func AddKeyed[K, In, Out any](g *Graph, in *Stream[In], out *Stream[Out], name string, k *Keyed[K, In, Out], behind []*KeyedStep) (_ *KeyedStep, err error) {
-	s := &KeyedStep{Settings: k.Settings, index: len(g.keyed)}
+// AddKeyed adds a keyed step that leads to out, behind the given ones. It fails if keys, or
+// an async step's inputs, cannot be stored. Records reach it through steps that call [Keyed.Inlet],
+// one of which the caller makes the result's Step.
+func AddKeyed[K, In, Out any](g *Graph, out *Stream[Out], k *Keyed[K, In, Out], behind []*KeyedStep) (_ *KeyedStep, err error) {
+	k.index = len(g.keyed)
+	s := &KeyedStep{Settings: k.Settings, index: k.index}
 	if k.keys, err = codec.ForKey[K](); err != nil {
 		return nil, fmt.Errorf("its key cannot be stored: %w", err)
 	}
@@ -68,9 +85,8 @@ func AddKeyed[K, In, Out any](g *Graph, in *Stream[In], out *Stream[Out], name s
 			return nil, fmt.Errorf("checkpoints save its unfinished inputs, which cannot be stored: %w", err)
 		}
 	}
-	s.Step = AddStep(g, in, name, func(w *Worker) func(In) error { return k.inlet(w, s.index) })
 	for _, earlier := range behind {
-		earlier.feeds = append(earlier.feeds, s.index)
+		earlier.feeds, s.trailing = append(earlier.feeds, s.index), s.trailing || earlier.Async != nil || earlier.EventTime
 	}
 	g.keyed = append(g.keyed, s)
 	return s, nil
@@ -98,8 +114,9 @@ func (p *parcel[T]) key(it *item[T]) []byte { return p.keys[it.keyStart:it.keyEn
 
 func rangeOf(hash uint64) uint8 { return uint8(hash >> 56) }
 
-// inlet returns a worker's end of the shuffle.
-func (k *Keyed[K, In, Out]) inlet(w *Worker, index int) func(In) error {
+// Inlet returns a worker's end of the shuffle. It copies the types of package record, and keeps others as they are.
+func (k *Keyed[K, In, Out]) Inlet(w *Worker) func(In) error {
+	index := k.index
 	// An async step's record may wait long after its neighbours have gone.
 	copier, keyOf, salt := keep.NewCopier[In](k.Async != nil), k.Key(), w.run.stages[index].saved.Salt
 	var last origin
@@ -124,11 +141,8 @@ func (k *Keyed[K, In, Out]) inlet(w *Worker, index int) func(In) error {
 		} else if len(keys)-start > state.MaxKey {
 			return fmt.Errorf("the key is longer than %d KiB; use a hash of it", state.MaxKey>>10)
 		}
-		if ordinal == w.ordinal {
-			last.branch++
-		} else {
-			w.locate(&last)
-			last.branch, ordinal = fork(last.branch, salt), w.ordinal
+		if w.locateNext(&last, &ordinal, salt); last.time == merge.Dawn && k.EventTime && !k.Derived {
+			return ErrNoTime
 		}
 		it := extend(&p.items)
 		p.keys, it.value, it.origin, it.hash, it.keyStart, it.keyEnd = keys, v, last, state.Hash(keys[start:]), start, len(keys)

@@ -8,13 +8,15 @@ import (
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/status"
 )
 
 // source is a [connector.Source] without its record type.
 type source struct {
-	name string
-	info connector.SourceInfo
-	open func(context.Context, connector.SourceEnv) (reader, error)
+	name     string
+	info     connector.SourceInfo
+	ordering *Ordering // nil unless its lanes merge
+	open     func(context.Context, connector.SourceEnv) (reader, error)
 	// redecode feeds the pipeline bytes that once did not decode.
 	redecode func(w *Worker, raw []byte) error
 }
@@ -60,6 +62,9 @@ type lanes[T any] struct {
 
 func (ls lanes[T]) Add(spec connector.LaneSpec[T]) {
 	l := &lane{input: ls.input, id: spec.ID, queued: spec.Queued, start: spec.Start, lag: spec.Lag, gauge: spec.Gauge}
+	if ls.input.ordering != nil {
+		l.queued, l.rests, l.merging = false, spec.Queued, &merging{polled: status.Probing}
+	}
 	l.read = func() error { return readLane(ls.run, l, spec, ls.out) }
 	ls.run.addLane(l)
 }
@@ -86,7 +91,9 @@ func decode[T any](w *Worker, records connector.Records[T], emit func(T)) {
 		if fault.IsEnd(err) {
 			return
 		}
-		w.part.read++
+		if w.part.read++; w.part.read == 1 && w.job.ordered() {
+			w.job.offset = records.Meta().Offset
+		}
 		w.ordinal++
 		switch {
 		case err == nil:

@@ -1,15 +1,14 @@
 package engine
 
 import (
-	"context"
 	"fmt"
-	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/engine/checkpoint"
+	"github.com/weir/weir/internal/engine/merge"
 	"github.com/weir/weir/internal/engine/state"
 	"github.com/weir/weir/internal/fault"
 )
@@ -18,11 +17,13 @@ import (
 type message struct {
 	part    *part
 	barrier *barrier
+	// watermark says that no record with an earlier time will follow, unless that is late.
+	watermark *int64
 	// ended says that no more input comes. A stage passes it on after its last result.
 	ended bool
 	// over is the last message, with the run's result.
 	over *error
-	// job stands for its parts, until it leaves the stage that made it.
+	// job stands for its parts, until it leaves the relay that it was made for.
 	job *job
 }
 
@@ -31,26 +32,29 @@ type message struct {
 // no aligning. A stage takes its own parcel out of each part, and puts its results behind it.
 type stage struct {
 	*KeyedStep
-	run      *Run
-	operator operator
-	saved    savedStep
-	started  time.Time
+	*relay
+	operator  operator
+	saved     savedStep
+	started   time.Time
+	timerLane atomic.Pointer[laneMeta] // the last that was made
 
 	// Each shard is a task's. owners has its index for each range of keys.
 	shards []*state.Shard
 	owners [state.Ranges]uint8
 
-	in      <-chan message
-	pending chan message
-	out     chan message
-	wake    chan struct{}
-	workers chan *Worker
+	in   <-chan message
+	wake chan struct{}
 
 	// full says that an async step has enough to do, and crowded that changes to state
 	// need a checkpoint. Either keeps the sequencer from handing out batches.
 	full, crowded atomic.Bool
-	// horizon is the time past which no timer fires: that of the input's end.
+	// overdue says that timers on event time are due and wait for room, which holds batches back too.
+	overdue atomic.Bool
+	// horizon is the time past which no timer fires: on the wall clock that of the input's
+	// end, and on event time the watermark.
 	horizon int64
+	// Of the watermarks, these are the last to come, the last before the closing one, and the last passed on.
+	arrived, watermark, passed int64
 }
 
 // operator is the part of a stage that knows its types.
@@ -62,18 +66,18 @@ type operator interface {
 }
 
 func (r *Run) newStages() {
-	r.entrance = make(chan message)
-	r.exit = r.entrance
+	r.entrance = r.newRelay(&Step{Name: "the merge"}, len(r.graph.keyed) == 0)
+	r.exit = r.entrance.out
 	for i, step := range r.graph.keyed {
-		// A parcel takes two places: that of the rest of its part, and that of its results.
-		depth := 2 * (r.config.Workers + 1)
 		s := &stage{
-			KeyedStep: step, run: r, started: time.Now(), horizon: math.MaxInt64,
-			in: r.exit, pending: make(chan message, depth), out: make(chan message), wake: make(chan struct{}, 1), workers: make(chan *Worker, depth+2),
+			KeyedStep: step, relay: r.newRelay(step.Step, i == len(r.graph.keyed)-1), started: time.Now(),
+			in: r.exit, wake: make(chan struct{}, 1), horizon: merge.Never, arrived: merge.Dawn, watermark: merge.Dawn, passed: merge.Dawn,
 		}
-		if i == len(r.graph.keyed)-1 {
-			// Stages work on through a commit. A batch with very many results fills this past the budget.
-			s.out = make(chan message, min(r.config.Memory/8/int64(r.partSize), 32))
+		if s.timerLane.Store(&laneMeta{lane: "timer "}); step.Derived {
+			s.timerLane.Store(&laneMeta{lane: step.Name})
+		}
+		if step.EventTime {
+			s.horizon = merge.Dawn
 		}
 		if r.stages, r.exit = append(r.stages, s), s.out; step.Async != nil {
 			r.asyncSteps++
@@ -105,15 +109,13 @@ func (s *stage) open() error {
 	return s.operator.restore()
 }
 
-func (s *stage) start() {
-	r := s.run
-	for _, loop := range []func() error{s.operator.serve, s.forward} {
-		r.spawn(&r.staging, func() {
-			if err := fault.Call(loop); err != nil {
-				r.abort(fmt.Errorf("%s: %w", s.Name, err))
-			}
-		})
-	}
+// staged starts a goroutine that the end of the run stops.
+func (r *Run) staged(owner fmt.Stringer, loop func() error) {
+	r.spawn(&r.staging, func() {
+		if err := fault.Call(loop); err != nil {
+			r.abort(fmt.Errorf("%s: %w", owner, err))
+		}
+	})
 }
 
 func (s *stage) shard(hash uint64) *state.Shard { return s.shards[s.owners[rangeOf(hash)]] }
@@ -126,66 +128,6 @@ func takeParcel[T any](s *stage, from *part) *parcel[T] {
 		from.memory -= p.memory
 	}
 	return p
-}
-
-// launch has a worker do j, whose place in pending is taken or about to be.
-func (s *stage) launch(j *job) {
-	var w *Worker
-	select {
-	case w = <-s.workers:
-	default:
-		w = &Worker{run: s.run}
-	}
-	s.run.spawn(&s.run.staging, func() {
-		w.work(j, s)
-		select {
-		case s.workers <- w:
-		default:
-		}
-	})
-}
-
-func (s *stage) String() string { return s.Name }
-
-// forward passes messages on in order, and for a job its parts.
-func (s *stage) forward() error {
-	r := s.run
-	send := func(p *part) error { return r.send(s.out, message{part: p}) }
-	for {
-		var m message
-		select {
-		case m = <-s.pending:
-		case <-r.ctx.Done():
-			return context.Cause(r.ctx)
-		}
-		j := m.job
-		if j == nil {
-			if err := r.send(s.out, m); err != nil {
-				return err
-			}
-			continue
-		}
-		_, err := r.earlyParts(j, send)
-		if err == nil && (j.err == nil || r.countBad(j.err)) {
-			err = j.lastParts(send)
-		}
-		if err != nil {
-			return err
-		}
-		if j.err != nil {
-			// State has gone on without the record that failed, so no later result or barrier may pass.
-			return r.send(s.out, message{over: &j.err})
-		}
-	}
-}
-
-func (r *Run) send(to chan<- message, m message) error {
-	select {
-	case to <- m:
-		return nil
-	case <-r.ctx.Done():
-		return context.Cause(r.ctx)
-	}
 }
 
 // eachTask runs do for the tasks that are busy, side by side, and waits for them.
@@ -210,6 +152,9 @@ func (s *stage) eachTask(busy func(task int) bool, do func(task int)) {
 // freeze gives b the changes to state. A run that keeps no progress saves them only to make room.
 func (s *stage) freeze(b *barrier) error {
 	now, needed := time.Now().UnixNano(), s.run.config.State != nil || s.crowded.Load()
+	if s.EventTime { // unfinished events may need what has expired since
+		now = min(s.watermark, s.passed)
+	}
 	frozen := make([]struct {
 		edits     *checkpoint.Edits
 		committed func()
@@ -252,14 +197,56 @@ func (s *stage) unhindered() bool {
 // timersAtOnce bounds how many timers of one task come due in one turn.
 const timersAtOnce = 1024
 
-// nextTimer returns when a timer may be due. It reports false if none will fire in this run,
-// unless one is set.
-func (s *stage) nextTimer() (int64, bool) {
-	next := int64(math.MaxInt64)
+// nextTimer returns a time before which no timer in the shards is due.
+func (s *stage) nextTimer() int64 {
+	next := int64(merge.Never)
 	for _, shard := range s.shards {
 		next = min(next, shard.NextTimer())
 	}
-	return next, next < math.MaxInt64 && next <= s.horizon && s.run.starting.Err() == nil
+	return next
+}
+
+// awaits reports whether a timer at that time is to fire in this run, as far as is known.
+func (s *stage) awaits(at int64) bool {
+	return at != merge.Never && at <= s.horizon && s.run.starting.Err() == nil
+}
+
+// dueBy returns the time up to which timers are due.
+func (s *stage) dueBy(now int64) int64 {
+	if s.EventTime {
+		return s.horizon
+	}
+	return min(now, s.horizon)
+}
+
+// advance takes a watermark in.
+func (s *stage) advance(watermark int64) {
+	if s.arrived = watermark; watermark != closing {
+		s.watermark = watermark
+	}
+	if s.EventTime {
+		s.horizon = watermark
+	}
+}
+
+// end takes the end of the input in.
+func (s *stage) end() {
+	if !s.EventTime {
+		s.horizon = time.Now().UnixNano()
+	}
+}
+
+// announce returns the watermark to pass on, if that has moved. No result before held is still to come.
+func (s *stage) announce(held int64) (message, bool) {
+	watermark := min(s.arrived, held)
+	if watermark != closing {
+		watermark = merge.Plus(watermark, -s.Delay)
+	}
+	if watermark <= s.passed {
+		return message{}, false
+	}
+	s.passed = watermark
+	return message{watermark: new(watermark)}, true
 }
 
 // mayFire reports whether there is room for what timers bring.
@@ -268,7 +255,9 @@ func (s *stage) mayFire() bool { return !s.crowded.Load() && !s.full.Load() && s
 // hasRoom reports whether the stages can take another batch. While a drain leaves
 // events for the next run, they take all that comes.
 func (r *Run) hasRoom() bool {
-	return !slices.ContainsFunc(r.stages, func(s *stage) bool { return s.crowded.Load() || s.full.Load() && r.starting.Err() == nil })
+	return !slices.ContainsFunc(r.stages, func(s *stage) bool {
+		return s.crowded.Load() || (s.full.Load() || s.overdue.Load()) && r.starting.Err() == nil
+	})
 }
 
 func (r *Run) wakeAll() {

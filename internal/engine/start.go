@@ -82,6 +82,9 @@ func (r *Run) start(own func(closeIt func() error)) ([]reader, error) {
 	if r.config.Fresh {
 		saved = map[checkpoint.Key][]byte{manifestKey: saved[manifestKey]}
 	}
+	if err := r.restoreMerge(saved); err != nil {
+		return nil, err
+	}
 	saved[stepsKey] = writeSteps(steps)
 	r.markHolders(saved)
 	if text := saved[ledgerKey]; text != nil {
@@ -148,7 +151,7 @@ func (r *Run) sinkEnv(o *outlet, saved map[checkpoint.Key][]byte) connector.Sink
 
 func (r *Run) sourceEnv(in *input, saved map[checkpoint.Key][]byte) connector.SourceEnv {
 	env := connector.SourceEnv{
-		BatchSize: r.batchSize, RecordSize: r.config.RecordSize, UntilEnd: r.config.UntilEnd,
+		BatchSize: r.batchSize, RecordSize: r.config.RecordSize, UntilEnd: r.config.UntilEnd, Ordered: in.ordering != nil,
 		Pipeline: r.config.Name, Share: r.config.Share && r.config.Replay == nil, Memory: r.config.Memory / int64(len(r.inputs)),
 		Resumes: r.config.StateDir != "" && !r.config.Fresh, Saved: map[string][]byte{}, Log: r.config.Log, Host: host{r, in.name},
 	}

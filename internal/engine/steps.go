@@ -13,9 +13,10 @@ import (
 // savedStep is what the state knows of a keyed step. Its keys hold only the ID, so a step
 // can be renamed without touching them.
 type savedStep struct {
-	Name    string       `json:"name"`
-	ID      state.StepID `json:"id"`
-	Version string       `json:"version,omitempty"`
+	Name      string       `json:"name"`
+	ID        state.StepID `json:"id"`
+	Version   string       `json:"version,omitempty"`
+	EventTime bool         `json:"event_time,omitempty"`
 	// Salt goes into idempotency keys, so that no other step or fresh start has the same.
 	Salt uint64 `json:"salt"`
 	// Gone says that the last run did not have the step.
@@ -60,9 +61,9 @@ func (r *Run) adoptSteps(restored map[checkpoint.Key][]byte) ([]savedStep, *chec
 	added := slices.Clone(r.stages)
 	pair := func(fits func(savedStep, *stage) bool) {
 		added = slices.DeleteFunc(added, func(s *stage) bool {
-			i := slices.IndexFunc(left, func(old savedStep) bool { return fits(old, s) })
+			i := slices.IndexFunc(left, func(old savedStep) bool { return old.EventTime == s.EventTime && fits(old, s) })
 			if i >= 0 {
-				s.saved = savedStep{s.Name, left[i].ID, s.Version, left[i].Salt, false}
+				s.saved = savedStep{s.Name, left[i].ID, s.Version, s.EventTime, left[i].Salt, false}
 				steps, left = append(steps, s.saved), slices.Delete(left, i, i+1)
 			}
 			return i >= 0
@@ -90,7 +91,7 @@ func (r *Run) adoptSteps(restored map[checkpoint.Key][]byte) ([]savedStep, *chec
 		}
 	}
 	for _, s := range added {
-		s.saved = savedStep{Name: s.Name, Version: s.Version, Salt: rand.Uint64()}
+		s.saved = savedStep{Name: s.Name, Version: s.Version, EventTime: s.EventTime, Salt: rand.Uint64()}
 		for slices.ContainsFunc(steps, func(other savedStep) bool { return other.ID == s.saved.ID }) {
 			s.saved.ID++
 		}

@@ -3,9 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/weir/weir/internal/engine/merge"
 	"github.com/weir/weir/internal/engine/state"
 	"github.com/weir/weir/internal/fault"
 )
@@ -16,6 +18,7 @@ type syncOperator[K, In, Out any] struct {
 	*stage
 	step     *Keyed[K, In, Out]
 	tasks    []*Call[K, Out]
+	due      [][]state.Timer // of each task, in order: those that a turn had no room for
 	harvests sync.Pool
 	ending   bool // the end of the input has come, and is not yet passed on
 }
@@ -28,6 +31,7 @@ func (o *syncOperator[K, In, Out]) restore() error {
 	for range o.shards {
 		o.tasks = append(o.tasks, &Call[K, Out]{scope: Scope{stage: o.stage, keyed: true}, keys: o.step.keys, timers: o.step.OnTimer != nil})
 	}
+	o.due = make([][]state.Timer, len(o.tasks))
 	return nil
 }
 
@@ -35,18 +39,31 @@ func (o *syncOperator[K, In, Out]) serve() error {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for {
-		next, waiting := o.nextTimer()
-		if waiting = waiting && o.step.OnTimer != nil; waiting && o.mayFire() {
+		next := o.firstTimer()
+		waiting := o.awaits(next)
+		switch alarm.Stop(); {
+		case !waiting || !o.mayFire():
+		case o.EventTime:
+			alarm.Reset(0)
+		default:
 			alarm.Reset(time.Until(time.Unix(0, next)))
-		} else {
-			alarm.Stop()
+		}
+		if overdue := waiting && o.EventTime; o.overdue.Swap(overdue) != overdue {
+			signal(o.run.sequencer.changed)
 		}
 		var err error
-		if o.ending && !waiting {
-			o.ending, o.horizon = false, -1
-			if err = o.run.send(o.pending, message{ended: true}); err != nil {
-				return err
-			}
+		if !o.EventTime || next > o.arrived {
+			next = merge.Never
+		}
+		if m, moved := o.announce(merge.Plus(next, -1)); moved {
+			err = o.pass(m)
+		}
+		if o.ending && !waiting && err == nil {
+			o.ending, o.horizon = false, merge.Dawn
+			err = o.pass(message{ended: true})
+		}
+		if err != nil {
+			return err
 		}
 		select {
 		case m := <-o.in:
@@ -67,8 +84,15 @@ func (o *syncOperator[K, In, Out]) take(m message) error {
 	var p *parcel[In]
 	switch {
 	case m.ended:
-		o.ending, o.horizon = true, time.Now().UnixNano()
+		o.end()
+		o.ending = true
 		return nil
+	case m.watermark != nil:
+		var err error
+		for o.advance(*m.watermark); o.EventTime && err == nil && o.awaits(o.firstTimer()) && o.mayFire(); {
+			err = o.fire()
+		}
+		return err
 	case m.barrier != nil:
 		if err := o.freeze(m.barrier); err != nil {
 			return err
@@ -76,7 +100,7 @@ func (o *syncOperator[K, In, Out]) take(m message) error {
 	case m.part != nil:
 		p = takeParcel[In](o.stage, m.part)
 	}
-	if err := o.run.send(o.pending, m); err != nil || p == nil {
+	if err := o.pass(m); err != nil || p == nil {
 		return err
 	}
 	if err := o.fire(); err != nil {
@@ -99,7 +123,11 @@ func (o *syncOperator[K, In, Out]) process(p *parcel[In]) error {
 		for i, owner := range h.order {
 			if int(owner) == task {
 				it := &p.items[i]
-				c.scope.key, c.scope.hash, c.scope.origin = p.key(it), it.hash, &it.origin
+				c.scope.key, c.scope.hash = p.key(it), it.hash
+				if c.timers && c.scope.listsTimers() {
+					o.fireListed(c, &it.origin, &s)
+				}
+				c.scope.origin = &it.origin
 				o.call(c, it.value, nil, extend(&s.calls))
 			}
 		}
@@ -111,37 +139,94 @@ func (o *syncOperator[K, In, Out]) process(p *parcel[In]) error {
 	return o.reap(h, share)
 }
 
-// fire runs some of the timers that are due.
-func (o *syncOperator[K, In, Out]) fire() error {
-	if o.step.OnTimer == nil {
-		return nil
+// fireListed runs the timers of c's key that are due before a record.
+func (o *syncOperator[K, In, Out]) fireListed(c *Call[K, Out], record *origin, s *sheaf[Out]) {
+	watermark := record.watermark
+	if o.trailing {
+		watermark = o.arrived
 	}
-	now := time.Now().UnixNano()
-	if next, waiting := o.nextTimer(); !waiting || next > now || !o.mayFire() {
-		return nil
-	}
-	h, errs := newHarvest[Out](&o.harvests, len(o.tasks)), make([]error, len(o.tasks))
-	o.eachTask(func(task int) bool { return o.shards[task].NextTimer() <= now }, func(task int) {
-		var due []state.Timer
-		var none In
-		c, s := o.tasks[task], &h.sheaves[task]
-		c.outputs, c.scope.now = s.outputs, now
-		due, errs[task] = o.shards[task].Due(min(now, o.horizon), timersAtOnce)
-		for i, t := range due {
-			c.scope.key, c.scope.hash, c.scope.origin = t.Key, state.Hash(t.Key), new(timerOrigin(t))
-			o.call(c, none, &due[i], extend(&s.calls))
+	for range timersAtOnce { // the rest wait for a watermark
+		c.scope.origin = record
+		t := c.scope.firstListed(watermark)
+		if t == nil {
+			return
 		}
-		s.outputs, c.outputs = c.outputs, nil
+		to := extend(&s.calls)
+		o.callTimer(c, t, to)
+		to.extra = true
+	}
+}
+
+func (o *syncOperator[K, In, Out]) callTimer(c *Call[K, Out], t *state.Timer, to *outcome) {
+	var none In
+	c.scope.key, c.scope.hash, c.scope.closing = t.Key, state.Hash(t.Key), o.arrived == closing
+	to.origin = o.timerOrigin(*t, c.scope.hash)
+	c.scope.origin = &to.origin
+	o.call(c, none, t, to)
+}
+
+// firstTimer returns a time before which none is due.
+func (o *syncOperator[K, In, Out]) firstTimer() int64 {
+	if o.step.OnTimer == nil {
+		return merge.Never
+	}
+	first := o.nextTimer()
+	for _, due := range o.due {
+		if len(due) > 0 {
+			first = min(first, due[0].At)
+		}
+	}
+	return first
+}
+
+// fire runs some of the timers that are due. Their results are in the order of time and key, whatever the tasks.
+func (o *syncOperator[K, In, Out]) fire() error {
+	now := time.Now().UnixNano()
+	by := o.dueBy(now)
+	if first := o.firstTimer(); first > by || !o.awaits(first) || !o.mayFire() {
+		return nil
+	}
+	errs := make([]error, len(o.tasks))
+	o.eachTask(func(task int) bool { return o.shards[task].NextTimer() <= by && len(o.due[task]) < timersAtOnce }, func(task int) {
+		var more []state.Timer
+		left := o.due[task]
+		more, errs[task] = o.shards[task].Due(by, timersAtOnce-len(left))
+		if o.due[task] = append(left, more...); len(left) > 0 && len(more) > 0 && more[0].Compare(left[len(left)-1]) < 0 {
+			slices.SortFunc(o.due[task], state.Timer.Compare)
+		}
 	})
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	for task, s := range h.sheaves {
-		for range s.calls {
-			h.order = append(h.order, uint8(task))
+	h, counts := newHarvest[Out](&o.harvests, len(o.tasks)), make([]int, len(o.tasks))
+	for task := o.nextDue(counts, by); task >= 0; task = o.nextDue(counts, by) {
+		h.order = append(h.order, uint8(task))
+		counts[task]++
+	}
+	o.eachTask(func(task int) bool { return counts[task] > 0 }, func(task int) {
+		c, s, due := o.tasks[task], h.sheaves[task], o.due[task]
+		c.outputs, c.scope.now = s.outputs, now
+		for i := range counts[task] {
+			o.callTimer(c, &due[i], extend(&s.calls))
+		}
+		s.outputs, c.outputs = c.outputs, nil
+		h.sheaves[task], o.due[task] = s, slices.Delete(due, 0, counts[task])
+	})
+	return o.reap(h, 0)
+}
+
+// nextDue returns the task whose timer comes after those counted, or -1 if there is none or it may still be in a shard.
+func (o *syncOperator[K, In, Out]) nextDue(counts []int, by int64) int {
+	first := -1
+	for task, due := range o.due {
+		switch n := counts[task]; {
+		case n == len(due) && o.shards[task].NextTimer() <= by:
+			return -1
+		case n < len(due) && (first < 0 || due[n].Compare(o.due[first][counts[first]]) < 0):
+			first = task
 		}
 	}
-	return o.reap(h, 0)
+	return first
 }
 
 // call deals with a record or, if t is set, with a timer.
@@ -152,7 +237,7 @@ func (o *syncOperator[K, In, Out]) call(c *Call[K, Out], v In, t *state.Timer, t
 		bad = o.recover(c, v, t, before, err)
 	}
 	c.scope.view.Apply()
-	to.origin, to.outputs, to.timer, to.bad = *c.scope.origin, int32(len(c.outputs)-before), t != nil, bad
+	to.origin, to.outputs, to.filters, to.extra, to.bad = *c.scope.origin, int32(len(c.outputs)-before), t == nil && !o.Derived, false, bad
 }
 
 // recover returns nil if a later attempt succeeds.
@@ -172,7 +257,5 @@ func (o *syncOperator[K, In, Out]) recover(c *Call[K, Out], v In, t *state.Timer
 
 func (o *syncOperator[K, In, Out]) reap(h *harvest[Out], share int) error {
 	o.weigh()
-	j := h.job(o.run, o.step.out, share)
-	o.launch(j)
-	return o.run.send(o.pending, message{job: j})
+	return o.pass(message{job: h.job(o.run, o.step.out, share)})
 }

@@ -88,7 +88,7 @@ type unfinished struct {
 	origin    origin
 }
 
-const unfinishedFields = 11
+const unfinishedFields = 13
 
 func (u unfinished) append(dst []byte) []byte {
 	o := &u.origin
@@ -100,6 +100,7 @@ func (u unfinished) append(dst []byte) []byte {
 		record.Bytes(u.key), record.Int(u.scheduled), record.Int(int64(o.branch)),
 		record.Text(o.source), record.Text(o.lane), record.Text(o.file), record.Text(o.decoding),
 		record.Int(o.offset), record.Int(o.line), record.Int(o.column), record.Bytes(message),
+		record.Int(o.time), record.Int(o.late),
 	}
 	return pack.Append(dst, record.List(fields[:]))
 }
@@ -115,5 +116,6 @@ func readUnfinished(data []byte, last *laneMeta) (_ unfinished, rest []byte, err
 	meta.Message, err = pack.ReadMessage([]byte(f[10].Text()))
 	u := unfinished{[]byte(f[0].Text()), f[1].Int(), origin{laneMeta: last}}
 	u.origin.set(&meta, uint64(f[2].Int()))
+	u.origin.time, u.origin.late = f[11].Int(), f[12].Int()
 	return u, rest, err
 }

@@ -19,7 +19,8 @@ type job struct {
 	position  []byte
 	committed func()
 	size      int
-	share     int // of the budget, until its parts take that over
+	offset    int64 // of an ordered lane's first record
+	share     int   // of the budget, until its parts take that over
 
 	records connector.Origin // of a lane's batch
 	process func(*Worker)    // nil if there are no records
@@ -40,16 +41,20 @@ type job struct {
 	done  bool // guarded by the sequencer
 }
 
+func (j *job) ordered() bool { return j.lane != nil && j.lane.input.ordering != nil }
+
 // part is the results of a batch or, if they are many, of some of it.
 type part struct {
-	input          *input      // nil for a keyed step's results
-	outputs        []output    // by sink
-	parcels        []anyParcel // by keyed step
-	bad            []badRecord
-	badSize        int
-	read, filtered int64
-	replayed       []int64 // numbers of dead letters
-	memory         int
+	input                *input      // nil for a keyed step's results
+	outputs              []output    // by sink
+	parcels              []anyParcel // by keyed step
+	held                 held        // for the merge
+	bad                  []badRecord
+	badSize              int
+	read, filtered, late int64
+	bytes                int     // of input
+	replayed             []int64 // numbers of dead letters
+	memory               int
 }
 
 type output struct {
@@ -67,12 +72,14 @@ type Worker struct {
 	run   *Run
 	chain map[any]any
 
-	job     *job
-	part    *part
-	tally   tally
-	ordinal int64
-	from    *origin // of the record in hand, unless it is the lane's own
-	err     error   // ends the job, and the run
+	job      *job
+	part     *part
+	tally    tally
+	ordinal  int64
+	from     *origin // of the record in hand, unless it is the lane's own
+	lastHeld any     // a heldEmitter
+	atEnd    []func()
+	err      error // ends the job, and the run
 }
 
 // Meta tells where the record in hand came from.
@@ -96,6 +103,16 @@ func (w *Worker) locate(o *origin) {
 	if o.set(&meta, l.input.branch); w.job.fingerprinter != nil {
 		o.branch ^= w.job.fingerprinter.Fingerprint()
 	}
+}
+
+// locateNext makes o the origin of the next record that a step takes. ordinal is the step's own.
+func (w *Worker) locateNext(o *origin, ordinal *int64, salt uint64) {
+	if *ordinal == w.ordinal {
+		o.branch++
+		return
+	}
+	w.locate(o)
+	o.branch, *ordinal = fork(o.branch, salt), w.ordinal
 }
 
 // Ordinal differs between the source records of one part, and is cheaper to ask
@@ -135,7 +152,13 @@ func (w *Worker) work(j *job, owner fmt.Stringer) {
 func (w *Worker) process() error {
 	defer w.job.close()
 	// Steps catch their own panics. After one in decoding, the batch cannot go on.
-	if err := fault.Call(func() error { w.job.process(w); return nil }); err != nil {
+	if err := fault.Call(func() error {
+		w.job.process(w)
+		for _, f := range w.atEnd {
+			f()
+		}
+		return nil
+	}); err != nil {
 		w.err = fmt.Errorf("%s: %w", w.Meta().Position(), err)
 	}
 	w.part.filtered = w.tally.filtered
@@ -152,6 +175,9 @@ func (r *Run) newPart(j *job) *part {
 
 func (w *Worker) seal() error {
 	w.part.memory = w.part.badSize
+	if w.part.held != nil {
+		w.part.memory += w.part.held.list().memory
+	}
 	for _, p := range w.part.parcels {
 		if p != nil {
 			w.part.memory += p.size()
@@ -187,6 +213,9 @@ func (w *Worker) hand(p *part) bool {
 // flush starts a new part. While the budget is spent it hands the others over, so
 // that a batch may yield any number of results.
 func (w *Worker) flush() {
+	if w.job.ordered() { // the merge takes a batch whole
+		return
+	}
 	if w.err = fault.Call(w.seal); w.err != nil {
 		return
 	}

@@ -35,6 +35,8 @@ func meta(c *call) record.Value {
 		return unlessEmpty(from.Source)
 	case key == "tombstone":
 		return record.Bool(from.Tombstone())
+	case key == "time" && !from.Time.IsZero():
+		return record.Timestamp(from.Time)
 	case m == nil:
 	case key == "topic":
 		return unlessEmpty(m.Topic)

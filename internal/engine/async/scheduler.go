@@ -176,6 +176,9 @@ func (s *Scheduler[P]) leaveKey(e *Event[P], now time.Duration) {
 // Idle reports whether all events are done.
 func (s *Scheduler[P]) Idle() bool { return s.oldest == nil }
 
+// Oldest returns nil if all events are done.
+func (s *Scheduler[P]) Oldest() *Event[P] { return s.oldest }
+
 // Since yields the unfinished events from a sequence number on, the newest first.
 func (s *Scheduler[P]) Since(sequence uint64) iter.Seq[*Event[P]] {
 	return func(yield func(*Event[P]) bool) {

@@ -1,6 +1,9 @@
 package state
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
 	"sync/atomic"
 
 	"github.com/tidwall/btree"
@@ -12,6 +15,21 @@ type Timer struct {
 	Name string
 	At   int64
 }
+
+// Compare gives the order of the index, in which Due returns timers.
+func (t Timer) Compare(other Timer) int {
+	if t.At != other.At {
+		return cmp.Compare(t.At, other.At)
+	}
+	if len(t.Key) != len(other.Key) {
+		var a, b [binary.MaxVarintLen64]byte
+		return bytes.Compare(binary.AppendUvarint(a[:0], uint64(len(t.Key))), binary.AppendUvarint(b[:0], uint64(len(other.Key))))
+	}
+	return cmp.Or(bytes.Compare(t.Key, other.Key), cmp.Compare(t.Name, other.Name))
+}
+
+// before orders index keys of any ranges. "" is after everything.
+func before(a, b string) bool { return a != "" && (b == "" || a[prefixSize:] < b[prefixSize:]) }
 
 // timers is the front of the timer index. Each entry of the index is in soon, or in out, or
 // at or after its range's horizon.
@@ -54,10 +72,9 @@ func (s *Shard) openTimers() error {
 }
 
 func (t *timers) findNearest() {
-	first := int64(never)
 	for i, horizon := range t.horizons {
-		if at := timeOf(horizon); at < first {
-			t.nearest, first = i, at
+		if before(horizon, t.horizons[t.nearest]) {
+			t.nearest = i
 		}
 	}
 }
@@ -87,7 +104,7 @@ func (s *Shard) trimTimers() {
 		key, _ := t.soon.Max()
 		t.remove(key)
 		i := int(rangeOf(key)) - s.o.First
-		if t.horizons[i] = key; timeOf(key) < timeOf(t.horizons[t.nearest]) {
+		if t.horizons[i] = key; before(key, t.horizons[t.nearest]) {
 			t.nearest = i
 		}
 	}
@@ -133,7 +150,7 @@ func (s *Shard) passHorizon() error {
 // NextTimer returns a time before which Due has nothing, or math.MaxInt64. It is cheap.
 func (s *Shard) NextTimer() int64 { return s.timers.next.Load() }
 
-// Due returns up to limit timers, each once in a run, and those of one key by time. They stay
+// Due returns up to limit timers, each once in a run, in order. They stay
 // saved until a view takes them. A crowded shard may return fewer than it has, or none:
 // only NextTimer says that there are no more.
 func (s *Shard) Due(now int64, limit int) (due []Timer, err error) {
@@ -148,7 +165,7 @@ func (s *Shard) Due(now int64, limit int) (due []Timer, err error) {
 		switch {
 		case min(at, horizon) > now:
 			return due, nil
-		case horizon < at:
+		case before(t.horizons[t.nearest], first):
 			err = s.passHorizon()
 		default:
 			due, err = s.resolve(due, first)

@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/internal/engine/merge"
+)
+
+// This file is what steps that are built on keyed ones, such as windows and joins, need of the engine.
+
+// ErrNoTime is the error of a record that reaches a step on event time without one.
+var ErrNoTime = errors.New("the record has no event time")
+
+// Forever is a time for timers that only the input's end fires.
+const Forever = closing
+
+// Time returns the event time of the record in hand, or [merge.Dawn]. The record is late for
+// anything that ends at or before watermark.
+func (w *Worker) Time() (t, watermark int64) {
+	if w.from == nil {
+		return merge.Dawn, merge.Dawn
+	}
+	return w.from.time, w.from.late
+}
+
+var errLate = errors.New("the record is late")
+
+// Late counts the record in hand as late for a step, and dead-letters it if there is a sink for that.
+func Late[T any](w *Worker, step *Step, v T) {
+	w.part.late++
+	if w.run.graph.letters == nil {
+		w.tally.kept++
+		return
+	}
+	t, watermark := w.Time()
+	err := fmt.Errorf("%w: its time is %s, and the watermark had reached %s", errLate, instant(t).Format(time.RFC3339Nano), instant(watermark).Format(time.RFC3339Nano))
+	w.fail(recordLetter(step.Name, w.Meta(), err, v), err)
+}
+
+// Absorb says that the record in hand is not filtered, though the step passes nothing on for it yet.
+func (w *Worker) Absorb() { w.tally.kept++ }
+
+// AtEnd has f called after the last record of each batch, also of one that has failed. A step that
+// gathers records passes them on there. It is for a step's build function.
+func (w *Worker) AtEnd(f func()) { w.atEnd = append(w.atEnd, f) }
+
+// Origin is where a record came from, with its time.
+type Origin struct{ origin origin }
+
+// Locate sets o to that of the record in hand.
+func (w *Worker) Locate(o *Origin) { w.locate(&o.origin) }
+
+// Resume calls f, which passes on what a step has gathered, as if the record from o were in hand. An error stops the run.
+func (w *Worker) Resume(step *Step, o *Origin, f func() error) {
+	if w.err != nil {
+		return
+	}
+	from := w.from
+	w.from = &o.origin
+	w.ordinal++
+	if err := f(); err != nil && w.err == nil {
+		w.err = fmt.Errorf("%s: %s: %w", w.Meta().Position(), step.Name, err)
+	}
+	w.from = from
+}
+
+// Time returns the event time of the call's record or timer, or [merge.Dawn].
+func (s *Scope) Time() int64 { return s.origin.time }
+
+// SetTime gives the call's results another event time, by which they are not late. For a timer it may be
+// one before the timer's, and otherwise the record's; or earlier than those by the step's Delay.
+func (s *Scope) SetTime(t int64) { s.origin.time, s.origin.late = t, merge.Dawn }
