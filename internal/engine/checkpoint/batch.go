@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"context"
 	"errors"
 	"math"
 
@@ -48,4 +49,27 @@ func newBatch(db *pebble.DB, edits []*Edits) (*pebble.Batch, error) {
 		}
 	}
 	return batch, nil
+}
+
+// reclaim follows a commit. If that only removed ranges, as a reset does, it frees their space
+// at once. Pebble would leave that to compactions, which may have no run to happen in.
+func reclaim(db *pebble.DB, edits []*Edits) error {
+	for e := range inOrder(edits) {
+		if e.action != removeRange {
+			return nil
+		}
+	}
+	for e := range inOrder(edits) {
+		span := pebble.KeyRange{Start: appendKeyed(nil, e.key), End: appendKeyedLimit(nil, e.value)}
+		size, err := db.EstimateDiskUsage(span.Start, span.End)
+		if err == nil && size > 1<<20 {
+			if err = db.Flush(); err == nil { // or the excise would only be queued
+				err = db.Excise(context.Background(), span)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

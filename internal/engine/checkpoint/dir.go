@@ -129,6 +129,7 @@ func (d *dir) Commit(changes Changes, edits ...*Edits) error {
 		}
 		if err == nil {
 			d.large.removeStale()
+			err = reclaim(d.db, edits)
 			d.readers.renew()
 		}
 		return errors.Join(err, batch.Close())

@@ -135,6 +135,28 @@ func TestReadersSeeWholeCommitsAndThenTheFullDisk(t *testing.T) {
 	}
 }
 
+func TestRemovingARangeFreesItsSpaceAtOnce(t *testing.T) {
+	folder, value := t.TempDir(), make([]byte, 64<<10)
+	a, edits, removal := mustOpen(t.Context(), t, InDir(folder)), new(Edits), new(Edits)
+	for i := range byte(50) {
+		_, _ = rand.NewChaCha8([32]byte{i}).Read(value)
+		edits.Set([]byte{i}, value)
+	}
+	removal.DeleteRange(nil, []byte{50})
+	if err := errors.Join(a.Commit(nil, edits), a.(*dir).db.Flush(), a.Commit(Changes{{Kind: Sink}: {1}}, removal), a.Close()); err != nil {
+		t.Fatal(err)
+	}
+	tables, _ := filepath.Glob(filepath.Join(folder, database, "*.sst"))
+	for _, table := range tables {
+		if info, err := os.Stat(table); err != nil || info.Size() > int64(len(value)) {
+			t.Errorf("%s is left: %v", table, err)
+		}
+	}
+	if saved := restore(t.Context(), t, InDir(folder)); len(saved) != 1 {
+		t.Errorf("restored %v", saved)
+	}
+}
+
 func TestDamagedKeyedStateIsAnErrorOfTheRead(t *testing.T) {
 	folder := t.TempDir()
 	a, edits := mustOpen(t.Context(), t, InDir(folder)), new(Edits)

@@ -30,6 +30,7 @@ type Snapshot interface {
 }
 
 // Look opens a state directory without changing or creating anything.
+// Its lock only keeps out other processes, so no run of this one may have the directory.
 func Look(ctx context.Context, path string) (Snapshot, error) {
 	options := tuned(0)
 	options.ReadOnly = true
