@@ -14,7 +14,7 @@ func sharpenTimers() error {
 	if err != nil {
 		return err
 	}
-	ticks, every := os.NewFile(uintptr(fd), "ticks"), unix.NsecToTimespec(int64(250*time.Microsecond))
+	ticks, every := os.NewFile(uintptr(fd), "ticks"), unix.NsecToTimespec(int64(500*time.Microsecond))
 	go func() {
 		var count [8]byte
 		for err := error(nil); err == nil; {
