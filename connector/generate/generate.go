@@ -18,12 +18,12 @@ import (
 
 // Config says what to generate.
 type Config struct {
-	// Kind is "orders" or "sensors".
-	Kind string `yaml:"kind" required:"true" enum:"orders,sensors" doc:"What to make."`
+	// Kind is "orders", "sensors" or "nexmark".
+	Kind string `yaml:"kind" required:"true" enum:"orders,sensors,nexmark" doc:"What to make."`
 	// Count is how many records there are; 0 is without end.
 	Count int64 `yaml:"count" min:"1" doc:"How many records to make; by default there is no end."`
 	// Seed chooses the records.
-	Seed int64 `yaml:"seed" doc:"The same seed gives the same orders; sensors are always the same."`
+	Seed int64 `yaml:"seed" doc:"The same seed gives the same records; sensors are always the same."`
 	// Rate is the most records in a second; 0 is no limit.
 	Rate float64 `yaml:"rate" doc:"How fast to make them, such as 1000/s or 500/m; by default as fast as they are taken."`
 }
@@ -41,13 +41,13 @@ func (s source) Open(_ context.Context, env connector.SourceEnv) (connector.Read
 	k, known := kinds[s.Kind]
 	switch {
 	case !known:
-		return nil, fmt.Errorf("generate: unknown kind %q; use orders or sensors", s.Kind)
+		return nil, fmt.Errorf("generate: unknown kind %q; use orders, sensors or nexmark", s.Kind)
 	case s.Count < 0 || !(s.Rate >= 0):
 		return nil, errors.New("generate: count and rate cannot be negative")
 	case s.Count == 0 && env.UntilEnd:
 		return nil, errors.New("generate has no end for --until-end to stop at; set count")
 	}
-	return reader{s.Config, k, int64(max(env.BatchSize/k.size, 1))}, nil
+	return reader{s.Config, k, env.BatchSize}, nil
 }
 
 // kind makes the records from next up to end, each of about size bytes.
@@ -63,12 +63,15 @@ var kinds = map[string]kind{
 	"sensors": {sensorSize, func(_, next, end int64) connector.Records[record.Record] {
 		return &sensors{next: next, end: end}
 	}},
+	"nexmark": {nexmarkSize, func(seed, next, end int64) connector.Records[record.Record] {
+		return &nexmark{seed: uint64(seed), next: next, end: end}
+	}},
 }
 
 type reader struct {
 	Config
 	kind
-	batch int64
+	batchSize int
 }
 
 // positionVersion starts a position, which goes on with the next record's number.
@@ -100,8 +103,11 @@ type lane struct {
 	due  time.Time // of the next record, if there is a rate
 }
 
+// Resize implements [connector.Resizer].
+func (l *lane) Resize(bytes int) { l.batchSize = bytes }
+
 func (l *lane) Poll(context.Context) (connector.Batch[record.Record], error) {
-	n := l.batch
+	n := int64(max(l.batchSize/l.size, 1))
 	if l.Count > 0 {
 		if n = min(n, l.Count-l.next); n <= 0 {
 			return connector.Batch[record.Record]{}, io.EOF

@@ -2,7 +2,6 @@ package generate
 
 import (
 	"io"
-	"math/rand/v2"
 	"strconv"
 	"time"
 
@@ -37,31 +36,26 @@ type orders struct {
 	seed      uint64
 	next, end int64
 
-	random   rand.PCG
+	dice
 	text     [64]byte
 	fields   [10]record.Value
 	address  [4]record.Value
 	shipping record.Record
 }
 
-// below takes no more than the generator's raw output, which no Go release changes.
-func (o *orders) below(n int) int64 { return int64(o.random.Uint64() % uint64(n)) }
-
-func pick[T any](o *orders, from []T) T { return from[o.below(len(from))] }
-
 func (o *orders) Next() (record.Record, error) {
 	if o.next == o.end {
 		return record.Record{}, io.EOF
 	}
 	o.next++
-	o.random.Seed(o.seed, uint64(o.next)*0x9e3779b97f4a7c15) // spreads neighbours apart
+	o.start(o.seed, o.next)
 	text := o.text[:0]
 	code := func(prefix string, least int) record.Value {
 		start := len(text)
 		text = strconv.AppendInt(append(text, prefix...), int64(least)+o.below(9*least), 10)
 		return record.BorrowText(text[start:])
 	}
-	town := pick(o, towns)
+	town := pick(&o.dice, towns)
 	o.address = [...]record.Value{
 		record.Text(town.country), record.Text(town.city), code("", 10_000),
 		record.Decimal(record.Fixed{Small: 5 + o.below(3000), Scale: 2}),
@@ -71,12 +65,12 @@ func (o *orders) Next() (record.Record, error) {
 		record.Int(o.next),
 		code("c-", 100_000),
 		record.Timestamp(firstOrder.Add(time.Duration(10*o.next+o.below(10)) * time.Millisecond)),
-		record.Text(pick(o, statuses)),
+		record.Text(pick(&o.dice, statuses)),
 		code("SKU-", 100_000),
-		record.Int(pick(o, quantities)),
+		record.Int(pick(&o.dice, quantities)),
 		record.Int(99 + o.below(30_000)),
 		record.Text(town.currency),
-		record.Text(pick(o, channels)),
+		record.Text(pick(&o.dice, channels)),
 		record.Object(&o.shipping),
 	}
 	return record.New(orderShape, o.fields[:]), nil
