@@ -2,7 +2,6 @@ package request
 
 import (
 	"bytes"
-	"compress/flate"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -46,26 +45,61 @@ func (r *reader) fill(response *http.Response, limit int64) (err error) {
 	if r.text.Reset(); response.Body == http.NoBody || response.Request.Method == http.MethodHead {
 		return nil
 	}
-	var body io.Reader = response.Body
-	// The transport decompresses only what it has asked for itself.
-	switch encoding := strings.ToLower(response.Header.Get("Content-Encoding")); encoding {
-	case "gzip", "x-gzip":
-		body, err = gzip.NewReader(body)
+	switch encoding := encodingOf(response); encoding {
 	case "br", "zstd", "deflate", "compress":
 		return connector.Fatal(fmt.Errorf("the answer is compressed with %s, and only gzip can be read; remove Accept-Encoding from headers", encoding))
 	}
-	if err == nil && response.ContentLength <= limit {
-		_, err = r.text.ReadFrom(io.LimitReader(body, limit+1))
+	var cut bool
+	if response.ContentLength <= limit {
+		cut, err = readBody(&r.text, response, limit+1)
 	}
 	switch {
 	case max(response.ContentLength, int64(r.text.Len())) > limit:
 		return connector.BadRecord(fmt.Errorf("the answer is larger than %s; raise max_response", humanize.IBytes(uint64(limit))))
 	case err == nil:
 		return nil
-	case errors.Is(err, gzip.ErrHeader), errors.Is(err, gzip.ErrChecksum), errors.As(err, new(flate.CorruptInputError)):
-		return connector.BadRecord(fmt.Errorf("the answer does not decompress: %w", err))
+	case cut:
+		return connector.Transient(fmt.Errorf("the answer was cut short: %w", err))
 	}
-	return connector.Transient(fmt.Errorf("the answer was cut short: %w", err))
+	return connector.BadRecord(fmt.Errorf("the answer does not decompress: %w", err))
+}
+
+func encodingOf(response *http.Response) string {
+	return strings.ToLower(response.Header.Get("Content-Encoding"))
+}
+
+// readBody reads up to limit bytes, counted after gzip. With an error, cut says that not all of
+// the body came; otherwise it is broken as the server sent it.
+func readBody(to *bytes.Buffer, response *http.Response, limit int64) (cut bool, err error) {
+	sent := &wire{Reader: response.Body}
+	var body io.Reader = sent
+	if encoding := encodingOf(response); encoding == "gzip" || encoding == "x-gzip" {
+		body, err = gzip.NewReader(sent)
+	}
+	if err == nil {
+		_, err = to.ReadFrom(io.LimitReader(body, limit))
+	} else if errors.Is(err, io.EOF) && !sent.failed { // it is empty
+		return false, nil
+	}
+	return sent.failed || isUnframed(response) && errors.Is(err, io.ErrUnexpectedEOF), err
+}
+
+// wire is a body that remembers whether reading it has failed.
+type wire struct {
+	io.Reader
+	failed bool
+}
+
+func (w *wire) Read(p []byte) (int, error) {
+	n, err := w.Reader.Read(p)
+	w.failed = w.failed || err != nil && !errors.Is(err, io.EOF)
+	return n, err
+}
+
+// isUnframed reports whether a response has neither a length nor chunks, so that a lost
+// connection looks like its end.
+func isUnframed(response *http.Response) bool {
+	return response.Close && response.ContentLength < 0 && len(response.TransferEncoding) == 0
 }
 
 // value takes a list or object for JSON whatever its label, since many servers give none.
@@ -77,13 +111,11 @@ func (r *reader) value(response *http.Response, quote func([]byte) string) (reco
 	}
 	if labelled := isJSON(response.Header.Get("Content-Type")); labelled || text[0] == '{' || text[0] == '[' {
 		v, n, err := r.parser.Parse(whole)
-		// Without a length or chunks, a lost connection looks like the end.
-		unframed := response.Close && response.ContentLength < 0 && len(response.TransferEncoding) == 0 && !response.Uncompressed
 		switch {
 		case err == nil && n == len(whole):
 			return v, nil
 		case !labelled:
-		case unframed && endsEarly(whole):
+		case isUnframed(response) && encodingOf(response) == "" && endsEarly(whole):
 			return record.Value{}, connector.Transient(errors.New("the answer was cut short within its JSON"))
 		default: // the parser's error may quote a part of a secret
 			return record.Value{}, connector.BadRecord(fmt.Errorf("the answer is labelled as JSON, but goes wrong at byte %d%s", n+1, quote(whole)))

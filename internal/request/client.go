@@ -77,6 +77,7 @@ func New(o Options) *Client {
 	c.client.Transport = &http.Transport{
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: o.Connections, IdleConnTimeout: 30 * time.Second,
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 15 * time.Second}, MaxResponseHeaderBytes: 1 << 20,
+		DisableCompression: true, // its errors do not tell broken gzip from a lost connection
 	}
 	if user := o.URL.base.User; user != nil {
 		password, _ := user.Password()
@@ -86,6 +87,9 @@ func New(o Options) *Client {
 	for name, value := range o.Headers {
 		c.header.Set(name, value)
 		words = append(words, strings.Fields(value)...)
+	}
+	if o.LargestAnswer > 0 && c.header["Accept-Encoding"] == nil && c.header["Range"] == nil {
+		c.header.Set("Accept-Encoding", "gzip")
 	}
 	// A server may quote only the secret part of a word, as in id=SECRET; or bot1:SECRET.
 	for _, word := range words {
@@ -178,11 +182,12 @@ func (c *Client) Fetch(ctx context.Context, path string, body []byte, idempotenc
 		return answer, err
 	}
 	// A connection serves again only if its answer was read to the end.
-	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
+	var text bytes.Buffer
+	_, _ = readBody(&text, response, 64<<10) // the status decides
 	if success || response.StatusCode == http.StatusSeeOther && !wanted {
 		return answer, nil
 	}
-	return answer, c.refusal(response, text)
+	return answer, c.refusal(response, text.Bytes())
 }
 
 func (c *Client) refusal(response *http.Response, answer []byte) error {

@@ -65,10 +65,12 @@ func TestStepReadsEachKindOfAnswer(t *testing.T) {
 		"twice":      {json, `{} {}`, `goes wrong at byte 4`},
 		"large":      {"text/plain", strings.Repeat("x", 1025), "larger than 1.0 KiB; raise max_response"},
 		"zipped big": {"text/plain", strings.Repeat("x", 100_000), "larger than 1.0 KiB; raise max_response"},
+		"zipped cut": {json, exact, exact},
+		"not zipped": {json, "{}", "does not decompress"},
+		"zipped no":  {"text/plain", "no " + secret, `400 Bad Request: \"no ***\"`},
 		"refused":    {"text/plain", "no " + secret, `400 Bad Request: \"no ***\"`},
 	}
-	bad := []string{"broken", "twice", "large", "zipped big", "refused"}
-	// With an Accept-Encoding of the user's, the transport leaves decompressing to the step.
+	bad := []string{"broken", "twice", "large", "zipped big", "refused", "not zipped", "zipped no"}
 	for _, header := range []string{"", ", Accept-Encoding: gzip"} {
 		var tried sync.Map
 		url := serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -81,11 +83,20 @@ func TestStepReadsEachKindOfAnswer(t *testing.T) {
 			case name == "refused":
 				w.WriteHeader(http.StatusBadRequest)
 			case strings.HasPrefix(name, "zipped"):
-				w.Header().Set("Content-Encoding", "gzip")
-				z := gzip.NewWriter(w)
+				var zipped strings.Builder
+				z := gzip.NewWriter(&zipped)
 				fmt.Fprint(z, a.body)
 				_ = z.Close()
-				return
+				a.body = zipped.String()
+				w.Header().Set("Content-Encoding", r.Header.Get("Accept-Encoding"))
+				w.Header().Set("Content-Length", fmt.Sprint(len(a.body)))
+				if name == "zipped no" {
+					w.WriteHeader(http.StatusBadRequest)
+				} else if name == "zipped cut" && !again {
+					a.body = a.body[:20]
+				}
+			case name == "not zipped":
+				w.Header().Set("Content-Encoding", "gzip")
 			case name == "cut" && !again:
 				w.Header().Set("Content-Length", fmt.Sprint(len(a.body)))
 				a.body = a.body[:9]
@@ -101,8 +112,8 @@ func TestStepReadsEachKindOfAnswer(t *testing.T) {
 				want = append(want, fmt.Sprintf(`{"k":%q,"a":{"b":%s}}`, name, a.want))
 			}
 		}
-		dir := lookups(t, "url: "+url+"/{k}\ninto: a.b\nnot_found: allow\nmax_response: 1KiB\nheaders: {X-Key: "+secret+header+"}", append(records, `{"k":"uncalled","a":1}`)...)
-		wantIn(t, rig.Run(t, dir, 0, "run", "p.yaml"), "rejected 6")
+		dir := lookups(t, "url: "+url+"/{k}\ninto: a.b\nnot_found: allow\nretries: 1\nmax_response: 1KiB\nheaders: {X-Key: "+secret+header+"}", append(records, `{"k":"uncalled","a":1}`)...)
+		wantIn(t, rig.Run(t, dir, 0, "run", "p.yaml"), "rejected 8")
 		wantLines(t, read(t, dir, "out.json"), want...)
 		for letter := range strings.Lines(read(t, dir, "bad.json")) {
 			_, name, _ := strings.Cut(letter, `{"k":"`)
