@@ -1,6 +1,7 @@
 package keep
 
 import (
+	"bytes"
 	"unsafe"
 
 	"github.com/weir/weir/record"
@@ -19,32 +20,32 @@ type Copier[T any] struct {
 // kept holds on to its neighbours, unless apart is set.
 func NewCopier[T any](apart bool) *Copier[T] { return &Copier[T]{apart: apart} }
 
-// Copy returns a v that borrows nothing, and about how much memory that holds. The size is exact
-// for records, values, strings and bytes, and for other types an average of recent samples.
-func (c *Copier[T]) Copy(v T) (kept T, bytes int) {
-	arena := &c.arena
+// Copy returns a v that is safe to keep, and about how much memory that holds. Records, values,
+// strings and bytes are copied, and their size is exact. Any other type must borrow nothing
+// already, and its size is an average of recent samples.
+func (c *Copier[T]) Copy(v T) (kept T, size int) {
+	if c.apart {
+		c.arena = record.Arena{}
+	}
 	switch p := any(&v).(type) {
 	case *record.Record:
-		if c.apart {
-			arena = new(record.Arena)
-		}
-		*p, bytes = arena.Record(*p)
+		*p, size = c.arena.Record(*p)
 	case *record.Value:
-		if c.apart {
-			arena = new(record.Arena)
-		}
-		*p, bytes = arena.Value(*p)
+		*p, size = c.arena.Value(*p)
 	case *string:
-		bytes = len(*p)
+		var text record.Value
+		text, size = c.arena.Value(record.Text(*p))
+		*p = text.Text()
 	case *[]byte:
-		bytes = cap(*p)
+		*p = bytes.Clone(*p)
+		size = cap(*p)
 	default:
 		if c.count++; sampled(c.count) {
 			c.measure(v)
 		}
 		return v, c.bytes
 	}
-	return v, bytes + int(unsafe.Sizeof(v))
+	return v, size + int(unsafe.Sizeof(v))
 }
 
 func (c *Copier[T]) measure(v T) {

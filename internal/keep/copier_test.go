@@ -107,3 +107,14 @@ func BenchmarkCopy(b *testing.B) {
 		Name string
 	}{1, "a"}))
 }
+
+func TestCopiesOfStringsAndBytesBorrowNothing(t *testing.T) {
+	for _, apart := range []bool{false, true} {
+		scratch := []byte("abc")
+		text, _ := NewCopier[string](apart).Copy(record.BorrowText(scratch).Text())
+		data, _ := NewCopier[[]byte](apart).Copy(scratch)
+		if clear(scratch); text != "abc" || string(data) != "abc" {
+			t.Errorf("apart %v: %q and %q", apart, text, data)
+		}
+	}
+}
