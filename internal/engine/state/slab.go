@@ -37,6 +37,9 @@ func (t *table) addSlab(data []byte) uint32 {
 	} else {
 		t.slabs = append(t.slabs, slab{})
 	}
+	if n >= manySlabs && t.slabSize < largestSlab {
+		t.slabSize, t.spare = largestSlab, nil
+	}
 	t.slabs[n] = slab{data: data}
 	t.queue = append(t.queue, n)
 	t.size += int64(cap(data))

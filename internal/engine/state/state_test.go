@@ -440,3 +440,17 @@ func TestDropAndUnfinishedKeepToTheirStep(t *testing.T) {
 		}
 	}
 }
+
+// One call may write far more than a small cache holds, and all of that is pinned.
+func TestTinyTableTakesMoreEntriesThanSlabsHaveNumbers(t *testing.T) {
+	table, value := newTable(4<<10), make([]byte, 128)
+	const count = 1<<(32-offsetBits) + 10
+	var key []byte
+	for i := range int64(count) {
+		key = strconv.AppendInt(key[:0], i, 10)
+		table.put(key, hashOf(key), value, true, true)
+	}
+	if e, _ := table.find(key, hashOf(key)); e == nil {
+		t.Fatal("the last entry is lost")
+	}
+}

@@ -47,6 +47,8 @@ const (
 	offsetBits   = 13
 	largestSlab  = alignment << offsetBits
 	largestTable = 4 << 30 // well within what places can address, if each slab is one large entry
+	// A small table that is pinned far past its limit would run out of numbers, so from this many on its slabs are the largest.
+	manySlabs = 1 << 16
 )
 
 type slab struct {
