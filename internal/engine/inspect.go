@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/internal/codec"
 	"github.com/weir/weir/internal/engine/checkpoint"
 	"github.com/weir/weir/internal/engine/state"
+	"github.com/weir/weir/internal/pack"
 	"github.com/weir/weir/internal/suggest"
 	"github.com/weir/weir/record"
 )
@@ -193,15 +194,7 @@ func inspectStep(store checkpoint.Snapshot, step savedStep, q Query) (r StepRepo
 }
 
 func inspectKey(store checkpoint.Store, step state.StepID, key record.Value, limit int) (KeyReport, error) {
-	r := KeyReport{Key: key}
-	keys, err := codec.ForKey[record.Value]()
-	if err != nil {
-		return r, err
-	}
-	encoded, err := keys.Append(nil, key)
-	if err != nil {
-		return r, err
-	}
+	r, encoded := KeyReport{Key: key}, pack.AppendKey(nil, key)
 	all, err := state.Show(store, step, encoded, time.Now().UnixNano(), limit)
 	if err != nil {
 		return r, err

@@ -16,7 +16,7 @@ type dedupe struct {
 }
 
 // Check reports what is wrong with d.
-func (d *dedupe) Check() error { return d.Key.check(d.Node) }
+func (d *dedupe) Check() error { return d.Key.check(d.Node.Get("key")) }
 
 func (d *dedupe) expressions() []expression { return d.Key }
 
@@ -25,7 +25,7 @@ func (d *dedupe) add(in stream, redact func(error) error, opts ...weir.Option) s
 	if d.Within > 0 {
 		seen = seen.Expiring(d.Within)
 	}
-	return weir.Process(d.Key.group(in, redact), func(c *recordCall, r record.Record) error {
+	return weir.Process(d.Key.group(in, "key", redact), func(c *recordCall, r record.Record) error {
 		if _, repeated := seen.Get(c); repeated {
 			return nil
 		}

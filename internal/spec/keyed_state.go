@@ -10,20 +10,20 @@ import (
 	"github.com/weir/weir/record"
 )
 
-// This file has what the steps with keyed state share.
+// This file has what the keyed steps share.
 
 type recordCall = weir.Call[record.Value, record.Record]
 
-// check refuses a key that is given and empty, which would put all records in one group.
-func (k key) check(step *config.Node) error {
-	if n := step.Get("key"); n != nil && len(k) == 0 {
+// check refuses a key that is given and empty. n is nil if it is not given.
+func (k key) check(n *config.Node) error {
+	if n != nil && len(k) == 0 {
 		return n.Errorf("expected an expression, or a list of them")
 	}
 	return nil
 }
 
-// group keys a stream. With no expressions, every record has the key null.
-func (k key) group(in stream, redact func(error) error) weir.Keyed[record.Value, record.Record] {
+// group keys a stream. With no expressions, every record has the key null. name is that of the setting.
+func (k key) group(in stream, name string, redact func(error) error) weir.Keyed[record.Value, record.Record] {
 	if len(k) == 0 {
 		return weir.Unordered(in)
 	}
@@ -32,7 +32,7 @@ func (k key) group(in stream, redact func(error) error) weir.Keyed[record.Value,
 		return func(r record.Record, from connector.Origin) (record.Value, error) {
 			v, err := value(r, from)
 			if err != nil {
-				return v, redact(fmt.Errorf("key: %w", err))
+				return v, redact(fmt.Errorf("%s: %w", name, err))
 			}
 			return v, nil
 		}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/cache"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/expr"
@@ -49,7 +48,7 @@ type service struct {
 	unsafe string
 	start  func(context.Context) (stop func(), err error)
 	// question is safe for concurrent use.
-	question func(record.Record, *lookupCall) (question, error)
+	question func(record.Record, *recordCall) (question, error)
 }
 
 // question is the call for one record. It borrows no scratch memory.
@@ -59,13 +58,11 @@ type question struct {
 	ask func(context.Context) (record.Value, error)
 }
 
-type lookupCall = weir.Call[record.Value, record.Record]
-
 func (l *lookup) check() error {
 	if l.CacheSize != 0 && l.Cache == 0 {
 		return l.Node.Get("cache_size").Errorf("cache_size needs cache, which says how long an answer is kept, as in cache: 5m")
 	}
-	return nil
+	return l.OrderKey.check(l.Node.Get("order_key"))
 }
 
 // notFound returns the outcome of a call that found nothing.
@@ -113,7 +110,7 @@ func (l *lookup) addFor(s service, in stream, redact func(error) error, opts []w
 		opts = append(opts, weir.QueueBytes(l.MaxQueued))
 	}
 	into := newPlace(l.Into)
-	return weir.ProcessAsync(l.keyBy(in, redact), func(c *lookupCall, r record.Record) error {
+	return weir.ProcessAsync(l.OrderKey.group(in, "order_key", redact), func(c *recordCall, r record.Record) error {
 		q, err := s.question(r, c)
 		if err = cmp.Or(err, into.check(r)); err != nil {
 			return redact(err)
@@ -128,24 +125,8 @@ func (l *lookup) addFor(s service, in stream, redact func(error) error, opts []w
 	}, opts...)
 }
 
-func (l *lookup) keyBy(in stream, redact func(error) error) weir.Keyed[record.Value, record.Record] {
-	if len(l.OrderKey) == 0 {
-		return weir.Unordered(in)
-	}
-	return weir.KeyFrom(in, func() func(record.Record, connector.Origin) (record.Value, error) {
-		value := l.OrderKey.value()()
-		return func(r record.Record, from connector.Origin) (record.Value, error) {
-			key, err := value(r, from)
-			if err != nil {
-				err = redact(fmt.Errorf("order_key: %w", err))
-			}
-			return key, err
-		}
-	})
-}
-
-func cached(plain func(record.Record, *lookupCall) (question, error), answers *cache.Cache) func(record.Record, *lookupCall) (question, error) {
-	return func(r record.Record, c *lookupCall) (question, error) {
+func cached(plain func(record.Record, *recordCall) (question, error), answers *cache.Cache) func(record.Record, *recordCall) (question, error) {
+	return func(r record.Record, c *recordCall) (question, error) {
 		q, err := plain(r, c)
 		return question{ask: func(ctx context.Context) (record.Value, error) {
 			return answers.Get(ctx, q.key, func() (record.Value, error) { return q.ask(ctx) })

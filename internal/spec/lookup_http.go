@@ -83,7 +83,7 @@ func (h *httpStep) add(in stream, redact func(error) error, opts ...weir.Option)
 		s.unsafe = "a " + o.Method
 	}
 	s.start = func(context.Context) (func(), error) { return client.Close, nil }
-	s.question = func(r record.Record, c *lookupCall) (question, error) {
+	s.question = func(r record.Record, c *recordCall) (question, error) {
 		parts := pool.Get().(*[]*expr.Evaluator)
 		defer pool.Put(parts)
 		text, err := h.url.Append(make([]byte, 0, 64), func(hole int) (record.Value, error) { return (*parts)[hole].Eval(r, c) })

@@ -61,7 +61,7 @@ func (p *postgresStep) add(in stream, redact func(error) error, opts ...weir.Opt
 		}
 		return database.Close, nil
 	}
-	s.question = func(r record.Record, c *lookupCall) (q question, _ error) {
+	s.question = func(r record.Record, c *recordCall) (q question, _ error) {
 		params, values := pool.Get().(*[]*expr.Evaluator), make([]record.Value, len(p.Params))
 		defer pool.Put(params)
 		for i, param := range *params {

@@ -42,7 +42,7 @@ func (t *lookupTrial) restrain(plain service, needsAnswer bool) service {
 		most, s.rate = 1+int(min(s.rate*trialTime.Seconds(), trialCalls-1)), 0
 	}
 	s.start = func(ctx context.Context) (func(), error) { return once(ctx, plain.start) }
-	s.question = func(r record.Record, c *lookupCall) (question, error) {
+	s.question = func(r record.Record, c *recordCall) (question, error) {
 		q, err := plain.question(r, c)
 		return question{q.key, func(ctx context.Context) (record.Value, error) {
 			switch {

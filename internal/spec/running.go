@@ -59,7 +59,7 @@ func (c computations) failed(i int, err error) error {
 }
 
 // Check reports what is wrong with s.
-func (s *running) Check() error { return s.Key.check(s.Node) }
+func (s *running) Check() error { return s.Key.check(s.Node.Get("key")) }
 
 func (s *running) expressions() []expression {
 	return slices.Concat(s.Key, assignments(s.Compute).values())
@@ -86,7 +86,7 @@ func (s *running) add(in stream, redact func(error) error, opts ...weir.Option) 
 		}
 		return w
 	}}
-	return weir.Process(s.Key.group(in, redact), func(c *recordCall, r record.Record) error {
+	return weir.Process(s.Key.group(in, "key", redact), func(c *recordCall, r record.Record) error {
 		w := workers.Get().(*runningWorker)
 		defer workers.Put(w)
 		return redact(w.process(c, r))

@@ -10,12 +10,13 @@ import (
 
 func TestMistakesInStepsThatRemember(t *testing.T) {
 	for step, want := range map[string]string{
-		"dedupe: {within: 1h}":          `p.yaml:5:13: the key "key" is missing`,
-		"dedupe: {key: []}":             `p.yaml:5:19: expected an expression, or a list of them`,
-		"dedupe: {key: id, within: 0s}": `p.yaml:5:31: "0s" is below the least, 1ms`,
-		"dedupe: {key: count(*)}":       `p.yaml:5:19: count is an aggregate of many records`,
-		"dedupe: id":                    `p.yaml:5:13: expected keys with values (key, within)`,
-		"running: {key: a}":             `p.yaml:5:14: the key "compute" is missing`,
+		"dedupe: {within: 1h}":                               `p.yaml:5:13: the key "key" is missing`,
+		"dedupe: {key: []}":                                  `p.yaml:5:19: expected an expression, or a list of them`,
+		"dedupe: {key: id, within: 0s}":                      `p.yaml:5:31: "0s" is below the least, 1ms`,
+		"dedupe: {key: count(*)}":                            `p.yaml:5:19: count is an aggregate of many records`,
+		"http: {url: 'http://h/', order_key: []}":            `p.yaml:5:41: expected an expression, or a list of them`,
+		"dedupe: id":                                         `p.yaml:5:13: expected keys with values (key, within)`,
+		"running: {key: a}":                                  `p.yaml:5:14: the key "compute" is missing`,
 		"running:\n      key:\n      compute: {n: count(*)}": `expected an expression, or a list of them`,
 		"running: {compute: count(*)}":                       `p.yaml:5:24: expected keys with values`,
 		"running: {compute: {n: a + 1}}":                     `p.yaml:5:25: compute has no aggregate`,
