@@ -12,12 +12,21 @@ import (
 // limitHeap makes the collector keep the process near the budget. Left alone, it
 // lets the heap grow to twice what is in use. If more than the budget is in use, the
 // limit follows that, or the collector would run without a pause.
-func limitHeap(budget int64) (stop func()) {
+//
+// Below that limit, it lets at least slack bytes of garbage gather. Steps that allocate for each
+// record would otherwise have a small heap collected many times a second.
+func limitHeap(budget, slack int64) (stop func()) {
 	const headroom = 56 << 20
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
-	debug.SetMemoryLimit(budget + headroom)
+	follow := func(live int64) {
+		debug.SetMemoryLimit(max(budget, live) + headroom)
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(int(max(100, 100*slack/max(live, 4<<20))))
+		}
+	}
+	follow(0)
 	ctx, cancel := context.WithCancel(context.Background())
 	var following sync.WaitGroup
 	following.Go(func() {
@@ -26,7 +35,7 @@ func limitHeap(budget int64) (stop func()) {
 			select {
 			case <-tick:
 				metrics.Read(live)
-				debug.SetMemoryLimit(max(budget, int64(live[0].Value.Uint64())) + headroom)
+				follow(int64(live[0].Value.Uint64()))
 			case <-ctx.Done():
 				return
 			}

@@ -79,11 +79,11 @@ func (f runFlags) run(path string) error {
 		defer server.Close()
 		out.say("metrics at http://" + server.Addr() + "/metrics")
 	}
-	memory := cmp.Or(p.Memory, weir.DefaultMemory)
+	memory, slack := cmp.Or(p.Memory, weir.DefaultMemory), int64(0)
 	if plan.Stateful {
-		memory += cmp.Or(p.StateCache, weir.DefaultStateCache)
+		memory, slack = memory+cmp.Or(p.StateCache, weir.DefaultStateCache), memory/2
 	}
-	defer limitHeap(memory)()
+	defer limitHeap(memory, slack)()
 	ctx := untilSignal(out, cmp.Or(p.DrainTimeout, weir.DefaultDrainTimeout)+time.Second)
 	stopWatching := watch(p, out)
 	if f.replay != "" {
