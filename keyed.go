@@ -72,7 +72,7 @@ func addKeyed[K, In, Out any](in Keyed[K, In], kind string, f func(*Call[K, Out]
 		Settings: o.Settings,
 	}
 	if kind == asyncKind {
-		step.Async = &o.Limits
+		step.Async, p.async = &o.Limits, true
 	}
 	if onTimer, ok := o.onTimer.(func(*Call[K, Out], string) error); ok {
 		step.OnTimer = func(c *engine.Call[K, Out], name string) error { return onTimer((*Call[K, Out])(c), name) }

@@ -355,7 +355,7 @@ func TestMistakesInKeyedSteps(t *testing.T) {
 	keyed := func(in numbers) weir.Keyed[int, int] { return weir.KeyBy(in, modulo(1)) }
 	for want, add := range map[string]func(numbers){
 		"Concurrency is for Async":  func(in numbers) { weir.Process(keyed(in), counter, weir.Concurrency(2)) },
-		"filter: Version is for":    func(in numbers) { weir.Filter(in, func(int) bool { return true }, weir.Version("")) },
+		"filter: Version is for":    func(in numbers) { weir.Filter(in, func(int) bool { return true }, weir.Version("1")) },
 		"concurrency must be from":  func(in numbers) { weir.ProcessAsync(keyed(in), counter, weir.Concurrency(0)) },
 		"or time is negative":       func(in numbers) { weir.ProcessAsync(keyed(in), counter, weir.Timeout(-1)) },
 		"but the step needs a func": func(in numbers) { weir.Process(keyed(in), counter, weir.OnTimer[int, int](nil)) },

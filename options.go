@@ -3,6 +3,7 @@ package weir
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/engine"
@@ -18,6 +19,7 @@ type options struct {
 	engine.Settings
 	engine.Limits
 	ordering engine.Ordering
+	outer    bool
 	negative bool // a time of the ordering is
 
 	// These name an option that was given, of those that only such steps take.
@@ -28,9 +30,12 @@ type options struct {
 const (
 	processKind = "process"
 	asyncKind   = "async"
+	joinKind    = "join"
 	timeKind    = "time"
 	orderKind   = "order"
 )
+
+var keyedKinds = []string{processKind, asyncKind, joinKind}
 
 // DefaultConcurrency is how many calls an async step makes at once, unless it is given [Concurrency].
 const DefaultConcurrency = 64
@@ -47,6 +52,10 @@ func (p *Pipeline) options(kind string, opts []Option) options {
 	switch name := o.nameOr(kind); {
 	case o.forAsync != "" && kind != asyncKind:
 		p.refuse("%s: %s is for Async and ProcessAsync", name, o.forAsync)
+	case o.outer && kind != joinKind:
+		p.refuse("%s: LeftJoin is for JoinTable and JoinWithin", name)
+	case o.Version != "" && !slices.Contains(keyedKinds, kind):
+		p.refuse("%s: Version is for keyed steps", name)
 	case o.forKeyed != "" && kind != asyncKind && kind != processKind:
 		p.refuse("%s: %s is for Process, Async and ProcessAsync", name, o.forKeyed)
 	case o.forTimed != "" && kind != timeKind:
@@ -73,7 +82,7 @@ func Name(name string) Option { return func(o *options) { o.name = name } }
 // serve the step, as with another key: a run then refuses that state. It also lets a step that
 // has a new name find its state.
 func Version(version string) Option {
-	return func(o *options) { o.Version, o.forKeyed = version, "Version" }
+	return func(o *options) { o.Version = version }
 }
 
 // OnTimer gives a keyed step the function for the timers of [Call.SetTimer]. Its calls take
@@ -83,7 +92,8 @@ func OnTimer[K, Out any](f func(c *Call[K, Out], name string) error) Option {
 }
 
 // EventTime puts a keyed step's timers and expiry on event time. A timer then fires when the watermark
-// reaches it or the input ends for good, and state lasts from the time of the record that wrote it.
+// reaches it or the input ends for good, and state lasts until the watermark is that far past the record that wrote it.
+// It suits a few timers for each key.
 func EventTime() Option {
 	return func(o *options) { o.EventTime, o.forKeyed = true, "EventTime" }
 }

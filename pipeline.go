@@ -51,8 +51,8 @@ type Pipeline struct {
 	// DrainTimeout is how long a run may take to stop: by default 25 s.
 	DrainTimeout time.Duration
 
-	// Workers is how many batches go through the steps at once: by default one
-	// for each core. If they all hang, other lanes get spare ones.
+	// Workers is how many of the sources' batches go through the steps at once, and how many
+	// tasks a keyed step has: by default one for each core. If they all hang, other lanes get spare ones.
 	Workers int
 	// Memory is the budget in bytes for all that is in flight: by default 256 MiB.
 	Memory int64
@@ -80,6 +80,7 @@ type Pipeline struct {
 	sinks    []sinkNode
 	letters  *sinkNode
 	stateful bool // it has a keyed step
+	async    bool // and an async one
 	names    map[scopedName]bool
 	unnamed  map[string][]*engine.Step // by kind
 	err      error                     // the first mistake in building

@@ -52,7 +52,9 @@ func (p *Pipeline) shares(plan Plan) bool {
 func (p *Pipeline) state(plan Plan) State {
 	saves := func(s sinkNode) bool { return !s.Ephemeral && (!plan.Shared || s.ExactlyOnce && !s.OnRequest) }
 	dir := cmp.Or(p.Dir, filepath.Join(".weir", p.name))
-	if p.State.open == nil && (slices.ContainsFunc(p.allSinks(), saves) || plan.Shared && checkpoint.IsIn(dir)) {
+	// A sender that has had its answer does not send again, so its unfinished records must be saved.
+	answers := func(s *sourceNode) bool { return p.async && s.Live && !s.Replayable }
+	if p.State.open == nil && (slices.ContainsFunc(p.sources, answers) || slices.ContainsFunc(p.allSinks(), saves) || plan.Shared && checkpoint.IsIn(dir)) {
 		return StateDir(dir)
 	}
 	return p.State

@@ -116,7 +116,7 @@ func branch[T any](in Stream[T], kind string, opts []Option, match func(T) bool)
 }
 
 // Merge returns the records of several streams of one pipeline. Each lane keeps
-// its order; lanes have none among them.
+// its order, unless its records part ways at a keyed step; lanes have none among them.
 func Merge[T any](first Stream[T], others ...Stream[T]) Stream[T] {
 	out := after[T](first)
 	first.node.Feed(out.node)
@@ -137,7 +137,8 @@ func Merge[T any](first Stream[T], others ...Stream[T]) Stream[T] {
 // Each worker calls build once, and then the function that it returned for each
 // record. That may call emit any number of times or, if it has not yet, fail. The
 // record may borrow memory until the function returns, and what it emits may do
-// so until emit returns.
+// so until emit returns; but before a keyed step or [Timed] only strings, byte slices
+// and the types of package record may, since no others are copied.
 func Apply[In, Out any](in Stream[In], build func(from connector.Origin, emit func(Out)) func(In) error, opts ...Option) Stream[Out] {
 	return apply(in, "apply", opts, build)
 }

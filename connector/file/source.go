@@ -55,7 +55,7 @@ func (s *source[T]) Info() connector.SourceInfo {
 	if s.config.Path == standard {
 		return connector.SourceInfo{Description: "standard input"}
 	}
-	return connector.SourceInfo{Description: s.root.name(s.config.Path), Replayable: !s.root.isPipe(s.config.Path)}
+	return connector.SourceInfo{Description: s.root.name(s.config.Path), Replayable: !s.root.isPipe(s.config.Path), Live: s.config.Follow && !s.root.isPipe(s.config.Path)}
 }
 
 func (s *source[T]) Open(ctx context.Context, env connector.SourceEnv) (connector.Reader[T], error) {

@@ -34,7 +34,7 @@ func Source(config Config) connector.Source[record.Record] { return source{confi
 type source struct{ Config }
 
 func (s source) Info() connector.SourceInfo {
-	return connector.SourceInfo{Description: fmt.Sprintf("generated %s (seed %d)", s.Kind, s.Seed), Replayable: true}
+	return connector.SourceInfo{Description: fmt.Sprintf("generated %s (seed %d)", s.Kind, s.Seed), Replayable: true, Live: s.Count == 0}
 }
 
 func (s source) Open(_ context.Context, env connector.SourceEnv) (connector.Reader[record.Record], error) {

@@ -102,7 +102,7 @@ type source[T any] struct {
 
 // Info leaves out the path, which may be a secret.
 func (s *source[T]) Info() connector.SourceInfo {
-	return connector.SourceInfo{Description: "webhooks on " + s.config.address()}
+	return connector.SourceInfo{Description: "webhooks on " + s.config.address(), Live: true}
 }
 
 // Check reports what is wrong with the source as a whole.

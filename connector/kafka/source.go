@@ -82,7 +82,7 @@ func (s *source[T]) Info() connector.SourceInfo {
 	if s.config.Pattern != "" {
 		what = "Kafka topics that match " + s.config.Pattern
 	}
-	return connector.SourceInfo{Description: what, Replayable: true, Shares: true}
+	return connector.SourceInfo{Description: what, Replayable: true, Shares: true, Live: true}
 }
 
 func (s *source[T]) Open(ctx context.Context, env connector.SourceEnv) (connector.Reader[T], error) {

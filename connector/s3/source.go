@@ -54,7 +54,7 @@ type source[T any] struct {
 }
 
 func (s *source[T]) Info() connector.SourceInfo {
-	return connector.SourceInfo{Description: s.at.String(), Replayable: true}
+	return connector.SourceInfo{Description: s.at.String(), Replayable: true, Live: s.config.Follow}
 }
 
 func (s *source[T]) Open(ctx context.Context, env connector.SourceEnv) (connector.Reader[T], error) {

@@ -17,6 +17,7 @@ type metric[T any] struct {
 var pipelineMetrics = []metric[status.Pipeline]{
 	{"weir_records_filtered_total", "Records that no sink was to get.", func(p status.Pipeline) float64 { return float64(p.Filtered) }},
 	{"weir_records_rejected_total", "Bad records that were dead-lettered or skipped.", func(p status.Pipeline) float64 { return float64(p.Rejected) }},
+	{"weir_records_late_total", "Records that came too late for a window or join.", func(p status.Pipeline) float64 { return float64(p.Late) }},
 	{"weir_budget_used_bytes", "Memory in flight.", func(p status.Pipeline) float64 { return float64(p.BudgetUsed) }},
 	{"weir_budget_limit_bytes", "The budget.", func(p status.Pipeline) float64 { return float64(p.BudgetLimit) }},
 	{"weir_checkpoints_total", "Checkpoints committed.", func(p status.Pipeline) float64 { return float64(p.Checkpoints) }},
@@ -49,6 +50,15 @@ var transitionMetrics = []metric[status.TransitionTotal]{
 	{"weir_async_transition_seconds_total", "Time that those events spent in the state that they left.", func(t status.TransitionTotal) float64 { return t.Time.Seconds() }},
 }
 
+var mergeMetrics = []metric[status.Merge]{
+	{"weir_merge_held_seconds", "How long the ordered merge has waited for a listing or a lane.", func(m status.Merge) float64 { return m.Held.Seconds() }},
+	{"weir_records_future_total", "Records whose time was past max_future.", func(m status.Merge) float64 { return float64(m.Future) }},
+}
+
+var holdMetric = prometheus.NewDesc("weir_merge_hold", "1 for what keeps the ordered merge from releasing a record.", []string{"condition", "source", "lane"}, nil)
+
+var watermarkMetric = prometheus.NewDesc("weir_watermark_seconds", "The watermark as a Unix time, with the lane that holds it.", []string{"source", "lane"}, nil)
+
 var eventsMetric = prometheus.NewDesc("weir_async_events", "Unfinished events in each state.", []string{"step", "state"}, nil)
 
 var laneLagMetric = prometheus.NewDesc("weir_lane_lag", "Offsets not yet read of each Kafka partition that this process has.", []string{"source", "lane"}, nil)
@@ -74,6 +84,14 @@ func (look collector) Collect(out chan<- prometheus.Metric) {
 	for _, s := range p.Sinks {
 		collect(out, sinkMetrics, s, prometheus.Labels{"sink": s.Name})
 	}
+	if m := p.Merge; m != nil {
+		if collect(out, mergeMetrics, *m, nil); m.Hold != "" {
+			out <- prometheus.MustNewConstMetric(holdMetric, prometheus.GaugeValue, 1, string(m.Hold), m.Source, label(m.Lane))
+		}
+		if !m.Watermark.IsZero() {
+			out <- prometheus.MustNewConstMetric(watermarkMetric, prometheus.GaugeValue, float64(m.Watermark.UnixMilli())/1e3, m.SlowestSource, label(m.SlowestLane))
+		}
+	}
 	for _, s := range p.AsyncSteps {
 		collect(out, asyncMetrics, s, prometheus.Labels{"step": s.Name})
 		for state, events := range s.Events {
@@ -88,6 +106,9 @@ func (look collector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(errorsMetric, prometheus.CounterValue, float64(e.Transient), e.Step, "transient")
 	}
 }
+
+// label takes a lane's ID, which may be a file's name in any encoding.
+func label(lane string) string { return strings.ToValidUTF8(lane, "?") }
 
 func collect[T any](out chan<- prometheus.Metric, metrics []metric[T], of T, labels prometheus.Labels) {
 	for _, m := range metrics {

@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/format/json"
 	"github.com/weir/weir/internal/admin"
 	"github.com/weir/weir/internal/spec"
+	"github.com/weir/weir/status"
 )
 
 type runFlags struct {
@@ -111,11 +112,22 @@ func (f runFlags) summarize(ctx context.Context, out *terminal, p *spec.Built, e
 		out.say(p.Outline.Name + ": these dead letters have all been replayed")
 	case idle && s.Resumed && ctx.Err() == nil:
 		out.say(p.Outline.Name + ": nothing new since the last run; use --fresh to start over")
-	case s.Rejected > 0 && p.Outline.DeadLetter != "":
-		out.say(fmt.Sprintf("%v; the bad records are in %s", sum, p.Outline.DeadLetter))
+	case s.Rejected+s.Late > 0 && p.Outline.DeadLetter != "":
+		out.say(fmt.Sprintf("%v; the %s records are in %s", sum, lettered(s), p.Outline.DeadLetter))
 	default:
 		out.say(sum.String())
 	}
+}
+
+// lettered says which kinds of record have gone to the dead letter sink.
+func lettered(s status.Pipeline) string {
+	switch {
+	case s.Late == 0:
+		return "bad"
+	case s.Rejected == 0:
+		return "late"
+	}
+	return "bad and late"
 }
 
 // watch shows progress and warns of unseen fields, until it is stopped.

@@ -16,6 +16,7 @@ type summary struct {
 	Written    int64   `json:"written"`
 	Filtered   int64   `json:"filtered"`
 	Rejected   int64   `json:"rejected"`
+	Late       int64   `json:"late,omitempty"`
 	Unfinished int64   `json:"unfinished,omitempty"` // in async steps
 	Seconds    float64 `json:"seconds"`
 	Rate       int64   `json:"records_per_second"`
@@ -23,7 +24,7 @@ type summary struct {
 }
 
 func newSummary(name string, s status.Pipeline, err error) summary {
-	sum := summary{name, s.Read, s.Written, s.Filtered, s.Rejected, 0, s.Elapsed.Seconds(), rate(s.Read, s.Elapsed), ""}
+	sum := summary{name, s.Read, s.Written, s.Filtered, s.Rejected, s.Late, 0, s.Elapsed.Seconds(), rate(s.Read, s.Elapsed), ""}
 	for _, step := range s.AsyncSteps {
 		for _, events := range step.Events {
 			sum.Unfinished += int64(events)
@@ -42,6 +43,9 @@ func rate(records int64, over time.Duration) int64 {
 func (s summary) counts() string {
 	text := fmt.Sprintf("read %s, written %s, filtered %s, rejected %s",
 		humanize.Comma(s.Read), humanize.Comma(s.Written), humanize.Comma(s.Filtered), humanize.Comma(s.Rejected))
+	if s.Late > 0 {
+		text += ", late " + humanize.Comma(s.Late)
+	}
 	if s.Unfinished > 0 {
 		text += ", unfinished " + humanize.Comma(s.Unfinished)
 	}
@@ -62,5 +66,13 @@ func (p *progress) line(s status.Pipeline) string {
 	if len(p.recent) > 1 {
 		sum.Rate = rate(s.Read-first.Read, s.Elapsed-first.Elapsed)
 	}
-	return fmt.Sprintf("%s %v: %s, %s/s", s.Phase, s.Elapsed.Truncate(time.Second), sum.counts(), humanize.Comma(sum.Rate))
+	line := fmt.Sprintf("%s %v: %s, %s/s", s.Phase, s.Elapsed.Truncate(time.Second), sum.counts(), humanize.Comma(sum.Rate))
+	switch m := s.Merge; {
+	case m == nil || m.Held < time.Second:
+	case m.Hold == status.Listing:
+		line += "; waiting for the first listing of " + m.Source
+	default:
+		line += fmt.Sprintf("; waiting for %s: lane %s (%s)", m.Source, m.Lane, m.Hold)
+	}
+	return line
 }

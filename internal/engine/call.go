@@ -18,7 +18,9 @@ type Call[K, Out any] struct {
 	scope   Scope
 	keys    *codec.Codec[K]
 	timers  bool // the step has a function for them
+	stopped bool // one has failed so that the run stops, and the task makes no more
 	outputs []Out
+	times   []int64 // of the outputs that have their own
 }
 
 // Scope is the part of a [Call] that has no type.
@@ -30,7 +32,9 @@ type Scope struct {
 	now     int64 // as the function sees it
 	keyed   bool
 	timer   bool
-	closing bool // event time has ended
+	filters bool  // a call without results has filtered its record
+	seen    int64 // the watermark by which state on event time has expired
+	closing bool  // event time has ended
 
 	view     state.View
 	err      error
@@ -42,12 +46,16 @@ type Scope struct {
 
 // begin starts an attempt, at a time on the wall clock. t is nil for a record.
 func (s *Scope) begin(t *state.Timer, now int64) {
-	if s.err, s.timer = nil, t != nil; s.stage.EventTime && t != nil {
-		now, s.origin.time = t.At, t.At
-	} else if s.stage.EventTime {
-		now = s.origin.time
+	s.err, s.timer, s.filters = nil, t != nil, t == nil && !s.stage.Derived
+	if !s.stage.EventTime {
+		s.view.Begin(s.stage.shard(s.hash), s.key, s.hash, now)
+		return
 	}
-	s.view.Begin(s.stage.shard(s.hash), s.key, s.hash, now)
+	if t != nil {
+		s.origin.time = t.At
+	}
+	s.view.Begin(s.stage.shard(s.hash), s.key, s.hash, s.seen)
+	s.view.WriteAt(s.origin.time)
 }
 
 // outcome returns an attempt's error, given its function's.
@@ -145,11 +153,9 @@ func (k *Keyed[K, In, Out]) invoke(c *Call[K, Out], v In, t *state.Timer) (err e
 	if t == nil {
 		return k.OnRecord(c, v)
 	}
-	at, fires := c.scope.take(*t)
-	if !fires {
+	if !c.scope.take(*t) {
 		return nil
 	}
-	c.scope.origin.offset = at
 	return k.OnTimer(c, t.Name)
 }
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/weir/weir/internal/engine/retry"
@@ -135,7 +136,7 @@ func (o *asyncOperator[K, In, Out]) attempt(p *payload[K, In, Out], now *time.Ti
 	}
 	s, timeout, began := &p.call.scope, o.Async.Timeout, *now
 	if timeout > 0 {
-		s.deadline = began.Sub(o.started) + timeout
+		s.deadline = began.Sub(o.started) + min(timeout, math.MaxInt64/2)
 	}
 	p.call.discard(0)
 	err := o.step.try(&p.call, p.value, p.timer, now.UnixNano())

@@ -1,10 +1,14 @@
 package engine
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/weir/weir/internal/codec"
 	"github.com/weir/weir/internal/engine/merge"
 )
 
@@ -68,6 +72,26 @@ func (w *Worker) Resume(step *Step, o *Origin, f func() error) {
 
 // Time returns the event time of the call's record or timer, or [merge.Dawn].
 func (s *Scope) Time() int64 { return s.origin.time }
+
+// AppendIdentity appends what tells the call's record from all others. Those of one lane sort in its order.
+func (s *Scope) AppendIdentity(dst []byte) []byte {
+	o := s.origin
+	for _, n := range [...]uint64{fork(xxhash.Sum64String(o.source), xxhash.Sum64String(o.lane)), uint64(o.offset), o.branch} {
+		dst = binary.BigEndian.AppendUint64(dst, n)
+	}
+	return dst
+}
+
+// HasKey reports whether the call's key is not null.
+func (s *Scope) HasKey() bool { return !codec.IsNull(s.key) }
+
+// Filter says that the call's record counts as filtered, unless it has results.
+func (s *Scope) Filter() { s.filters = true }
+
+// EmitAt is like Emit, for a result that has a time of its own; see [Scope.SetTime]. A call uses it for all its results or none.
+func (c *Call[K, Out]) EmitAt(t int64, v Out) {
+	c.outputs, c.times = append(c.outputs, v), append(c.times, t)
+}
 
 // SetTime gives the call's results another event time, by which they are not late. For a timer it may be
 // one before the timer's, and otherwise the record's; or earlier than those by the step's Delay.

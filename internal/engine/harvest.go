@@ -1,6 +1,12 @@
 package engine
 
-import "sync"
+import (
+	"sync"
+	"unsafe"
+
+	"github.com/weir/weir/internal/engine/merge"
+	"github.com/weir/weir/internal/keep"
+)
 
 // harvest is what some calls of a keyed step came to. A worker takes it through the steps
 // that follow, as it does a source's batch.
@@ -24,6 +30,7 @@ type outcome struct {
 	filters bool // if it has no outputs
 	extra   bool // it has no place in the order, and comes before the next that has
 	bad     *badRecord
+	times   []int64 // of the outputs, if they have their own
 }
 
 func newHarvest[Out any](pool *sync.Pool, sheaves int) *harvest[Out] {
@@ -31,6 +38,20 @@ func newHarvest[Out any](pool *sync.Pool, sheaves int) *harvest[Out] {
 		return h
 	}
 	return &harvest[Out]{sheaves: make([]sheaf[Out], sheaves), pool: pool}
+}
+
+// size returns about how much memory h holds, from a sample of its outputs.
+func (h *harvest[Out]) size() int {
+	bytes := len(h.order) * int(unsafe.Sizeof(outcome{}))
+	for _, s := range h.sheaves {
+		var gauge keep.Gauge[Out]
+		sample := min(len(s.outputs), 3)
+		for i := range sample {
+			gauge.Add(&s.outputs[i*len(s.outputs)/sample])
+		}
+		bytes += gauge.Bytes() * len(s.outputs) / max(sample, 1)
+	}
+	return bytes
 }
 
 // job returns the job that passes h to out. It has a share of the budget already.
@@ -47,7 +68,12 @@ func (h *harvest[Out]) pass(w *Worker, emit func(Out)) {
 			i++
 		}
 		w.ordinal++
-		for _, v := range s.outputs[:call.outputs] {
+		for k, v := range s.outputs[:call.outputs] {
+			if call.times != nil {
+				call.origin.time, call.origin.late = call.times[k], merge.Dawn
+				call.origin.branch++
+				w.ordinal++
+			}
 			emit(v)
 		}
 		s.calls, s.outputs = s.calls[1:], s.outputs[call.outputs:]

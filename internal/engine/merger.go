@@ -25,6 +25,7 @@ type merger struct {
 	lanes   int
 	merged  merged
 	outbox  []message // comes before any barrier
+	table   bool      // the last record was a table's
 	stopped bool      // by a drain
 }
 
@@ -95,11 +96,15 @@ func (s *sequencer) merge(wall time.Time) {
 			}
 			return
 		}
+		l := next.Owner.(*lane)
 		if m.released%stride == 0 {
 			s.announce()
+		} else if m.table != l.input.ordering.Table { // its rows may have a keyed step to pass before the join
+			s.flush()
 		}
+		m.table = l.input.ordering.Table
 		m.flowed, m.warned = wall, false
-		s.take(next.Owner.(*lane), now)
+		s.take(l, now)
 		if m.merged.memory > m.run.partSize {
 			s.flush()
 		}

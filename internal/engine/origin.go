@@ -7,6 +7,8 @@ import (
 	"math/bits"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/engine/merge"
 	"github.com/weir/weir/internal/engine/state"
@@ -40,9 +42,9 @@ func (o *origin) set(m *connector.Meta, branch uint64) {
 	}
 }
 
-// timerOrigin lacks its offset, which is the time that the timer turns out to be set to.
-func (s *stage) timerOrigin(t state.Timer, hash uint64) origin {
-	o := origin{laneMeta: s.timerLane.Load(), branch: hash, time: merge.Dawn, late: s.passed, watermark: merge.Dawn}
+// timerOrigin is completed when the timer turns out to fire.
+func (s *stage) timerOrigin(t state.Timer) origin {
+	o := origin{laneMeta: s.timerLane.Load(), time: merge.Dawn, late: s.passed, watermark: merge.Dawn}
 	if !s.Derived && o.lane[len("timer "):] != t.Name {
 		o.laneMeta = &laneMeta{lane: "timer " + t.Name}
 		s.timerLane.Store(o.laneMeta)
@@ -70,6 +72,11 @@ func instant(t int64) time.Time {
 func fork(branch, salt uint64) uint64 {
 	const odd = 0x9e3779b97f4a7c15
 	return bits.RotateLeft64((branch^salt)*odd, 31) * odd
+}
+
+// identity is a hash of what tells o's record from all others.
+func (o *origin) identity() uint64 {
+	return fork(fork(o.branch, uint64(o.offset)), fork(xxhash.Sum64String(o.source), xxhash.Sum64String(o.lane)))
 }
 
 // idempotencyKey has the form of a UUID of version 8, which is what some services demand.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -36,7 +37,7 @@ func (r *Run) output() error {
 		select {
 		case m := <-r.exit:
 			if m.over != nil {
-				return *m.over
+				return errors.Join(*m.over, r.salvage(*m.over))
 			}
 			if err := r.consume(m); err != nil {
 				return err
@@ -45,6 +46,17 @@ func (r *Run) output() error {
 			return context.Cause(r.ctx)
 		}
 	}
+}
+
+// salvage follows a run's last message. If a bad record has stopped it past the last checkpoint, and the
+// input cannot be read again, it makes what the sinks have durable. State and positions stay as they were.
+func (r *Run) salvage(err error) error {
+	_, bad := err.(badRecord) //nolint:errorlint // a fatal error may wrap another pipeline's
+	if !bad || r.sequencer.complete() || !slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.info.Replayable }) {
+		return nil
+	}
+	r.stopReading()
+	return r.commit(&barrier{last: true}, nil)
 }
 
 func (r *Run) consume(m message) error {

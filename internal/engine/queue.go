@@ -89,6 +89,7 @@ func (o *asyncOperator[K, In, Out]) serve() error {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	defer func() { o.run.budget.Hold(-int(o.queued.Load())) }()
+	most := max(o.limit, o.queued.Load()) + o.run.config.Memory/4
 	for {
 		if err := o.turn(alarm); err != nil {
 			return err
@@ -98,9 +99,9 @@ func (o *asyncOperator[K, In, Out]) serve() error {
 		var first message
 		if len(o.outbox) > 0 {
 			out, first = o.pending, o.outbox[0]
-		} else if o.queued.Load() < o.limit+o.run.config.Memory/4 || o.run.starting.Err() != nil {
+		} else if o.queued.Load() < most || o.run.starting.Err() != nil {
 			// The sequencer holds batches back much sooner, so that barriers get through.
-			// Only a batch with very many results comes this far.
+			// Only records that each have very many results come this far.
 			in = o.in
 		}
 		select {
@@ -212,16 +213,17 @@ func (o *asyncOperator[K, In, Out]) newEvent(key []byte, hash uint64, from *orig
 	}
 	p, s := &e.Payload, &e.Payload.call.scope
 	p.origin, p.size, p.floor, s.closing = *from, size+int(unsafe.Sizeof(*e)), o.arrived, o.arrived == closing
+	s.seen = o.watermark
 	s.key, s.hash, s.now, s.keyed = append(s.key[:0], key...), hash, now, !codec.IsNull(key)
 	return e
 }
 
 func (o *asyncOperator[K, In, Out]) queueParcel(p *parcel[In]) {
-	now, size := time.Now().UnixNano(), p.memory/max(len(p.items), 1)
+	now := time.Now().UnixNano()
 	o.events = o.events[:0]
 	for i := range p.items {
 		it := &p.items[i]
-		e := o.newEvent(p.key(it), it.hash, &it.origin, now, size)
+		e := o.newEvent(p.key(it), it.hash, &it.origin, now, it.size)
 		e.Payload.value, o.events = it.value, append(o.events, e)
 	}
 	o.queue(o.events)
@@ -249,9 +251,9 @@ func (o *asyncOperator[K, In, Out]) queueTimers() (left time.Duration, waiting b
 			return 0, false, err
 		}
 		for _, t := range due {
-			hash := state.Hash(t.Key)
-			e := o.newEvent(t.Key, hash, new(o.timerOrigin(t, hash)), now, 2*(len(t.Key)+len(t.Name)))
+			e := o.newEvent(t.Key, state.Hash(t.Key), new(o.timerOrigin(t)), now, 2*(len(t.Key)+len(t.Name)))
 			e.Payload.timer, e.Payload.floor, o.events = &t, floor, append(o.events, e)
+			e.Payload.call.scope.seen = t.At - 1
 			o.timerFloors[floor]++
 		}
 	}

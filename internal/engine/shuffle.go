@@ -103,7 +103,8 @@ type item[T any] struct {
 	value            T
 	origin           origin
 	hash             uint64
-	keyStart, keyEnd int
+	keyStart, keyEnd int32
+	size             int
 }
 
 type anyParcel interface{ size() int }
@@ -119,6 +120,8 @@ func (k *Keyed[K, In, Out]) Inlet(w *Worker) func(In) error {
 	index := k.index
 	// An async step's record may wait long after its neighbours have gone.
 	copier, keyOf, salt := keep.NewCopier[In](k.Async != nil), k.Key(), w.run.stages[index].saved.Salt
+	risky := k.Async != nil && w.run.config.State != nil && k.inputs.MayFail()
+	var tried []byte
 	var last origin
 	var ordinal int64
 	return func(v In) error {
@@ -126,6 +129,11 @@ func (k *Keyed[K, In, Out]) Inlet(w *Worker) func(In) error {
 		key, err := keyOf(v, w)
 		if err != nil {
 			return err
+		}
+		if risky { // or else it would fail only when a checkpoint finds it unfinished
+			if tried, err = k.inputs.Append(tried[:0], v); err != nil {
+				return fmt.Errorf("the record could not be saved while it waits: %w", err)
+			}
 		}
 		p, _ := w.part.parcels[index].(*parcel[In])
 		if p == nil {
@@ -145,9 +153,10 @@ func (k *Keyed[K, In, Out]) Inlet(w *Worker) func(In) error {
 			return ErrNoTime
 		}
 		it := extend(&p.items)
-		p.keys, it.value, it.origin, it.hash, it.keyStart, it.keyEnd = keys, v, last, state.Hash(keys[start:]), start, len(keys)
+		p.keys, it.value, it.origin, it.hash, it.keyStart, it.keyEnd = keys, v, last, state.Hash(keys[start:]), int32(start), int32(len(keys))
+		it.size = bytes + len(keys) - start + int(unsafe.Sizeof(item[struct{}]{})) + last.weight()
 		w.tally.kept++
-		if p.memory += bytes + len(keys) - start + int(unsafe.Sizeof(item[struct{}]{})) + last.weight(); p.memory > w.run.partSize {
+		if p.memory += it.size; p.memory > w.run.partSize {
 			w.flush()
 		}
 		return nil

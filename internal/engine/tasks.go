@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/engine/merge"
@@ -20,11 +21,13 @@ type syncOperator[K, In, Out any] struct {
 	tasks    []*Call[K, Out]
 	due      [][]state.Timer // of each task, in order: those that a turn had no room for
 	harvests sync.Pool
-	ending   bool // the end of the input has come, and is not yet passed on
+	slice    int         // how many calls go into a harvest
+	halted   atomic.Bool // a failure is on its way to stop the run
+	ending   bool        // the end of the input has come, and is not yet passed on
 }
 
 func newSyncOperator[K, In, Out any](s *stage, step *Keyed[K, In, Out]) operator {
-	return &syncOperator[K, In, Out]{stage: s, step: step}
+	return &syncOperator[K, In, Out]{stage: s, step: step, slice: 16}
 }
 
 func (o *syncOperator[K, In, Out]) restore() error {
@@ -109,65 +112,86 @@ func (o *syncOperator[K, In, Out]) take(m message) error {
 	return o.process(p)
 }
 
-func (o *syncOperator[K, In, Out]) process(p *parcel[In]) error {
+// process takes p in slices, whose results are each about as large as a part.
+func (o *syncOperator[K, In, Out]) process(p *parcel[In]) (err error) {
+	for items := p.items; len(items) > 0 && err == nil && !o.halted.Load(); {
+		n := min(len(items), o.slice)
+		err = o.reap(o.processSlice(p, items[:n]))
+		items = items[n:]
+	}
+	o.run.budget.Resize(p.memory, 0)
+	o.step.recycle(p)
+	return err
+}
+
+func (o *syncOperator[K, In, Out]) processSlice(p *parcel[In], items []item[In]) *harvest[Out] {
 	h, now := newHarvest[Out](&o.harvests, len(o.tasks)), time.Now().UnixNano()
 	var busy [state.Ranges]bool
-	for i := range p.items {
-		task := o.owners[rangeOf(p.items[i].hash)]
+	for i := range items {
+		task := o.owners[rangeOf(items[i].hash)]
 		h.order, busy[task] = append(h.order, task), true
 	}
 	o.eachTask(func(task int) bool { return busy[task] }, func(task int) {
 		// The sheaf is copied, so that tasks do not write to one cache line.
 		c, s := o.tasks[task], h.sheaves[task]
 		c.outputs, c.scope.now = s.outputs, now
-		for i, owner := range h.order {
-			if int(owner) == task {
-				it := &p.items[i]
-				c.scope.key, c.scope.hash = p.key(it), it.hash
-				if c.timers && c.scope.listsTimers() {
-					o.fireListed(c, &it.origin, &s)
-				}
-				c.scope.origin = &it.origin
-				o.call(c, it.value, nil, extend(&s.calls))
+		for i := 0; i < len(items) && !c.stopped; i++ {
+			if int(h.order[i]) != task {
+				continue
 			}
+			it, seen := &items[i], o.seen(&items[i].origin)
+			c.scope.key, c.scope.hash = p.key(it), it.hash
+			if c.timers && c.scope.listsTimers() && !o.fireListed(c, &it.origin, seen, &s) {
+				break
+			}
+			c.scope.origin, c.scope.seen = &it.origin, seen
+			o.call(c, it.value, nil, extend(&s.calls))
 		}
 		s.outputs, c.outputs = c.outputs, nil
 		h.sheaves[task] = s
 	})
-	share := p.memory
-	o.step.recycle(p)
-	return o.reap(h, share)
+	return h
 }
 
-// fireListed runs the timers of c's key that are due before a record.
-func (o *syncOperator[K, In, Out]) fireListed(c *Call[K, Out], record *origin, s *sheaf[Out]) {
-	watermark := record.watermark
-	if o.trailing {
-		watermark = o.arrived
+// seen returns the watermark as a record's call is to see it.
+func (o *syncOperator[K, In, Out]) seen(record *origin) int64 {
+	switch {
+	case o.Derived: // its timers may still need what has expired since
+		return min(o.watermark, o.passed)
+	case o.trailing:
+		return o.watermark
 	}
-	for range timersAtOnce { // the rest wait for a watermark
+	return record.watermark
+}
+
+// fireListed runs the timers of c's key that are due before a record. It reports false if one has stopped the run.
+func (o *syncOperator[K, In, Out]) fireListed(c *Call[K, Out], record *origin, watermark int64, s *sheaf[Out]) bool {
+	for i := 0; i < timersAtOnce && !c.stopped; i++ { // the rest wait for a watermark
 		c.scope.origin = record
 		t := c.scope.firstListed(watermark)
 		if t == nil {
-			return
+			break
 		}
 		to := extend(&s.calls)
 		o.callTimer(c, t, to)
 		to.extra = true
 	}
+	return !c.stopped
 }
 
 func (o *syncOperator[K, In, Out]) callTimer(c *Call[K, Out], t *state.Timer, to *outcome) {
 	var none In
 	c.scope.key, c.scope.hash, c.scope.closing = t.Key, state.Hash(t.Key), o.arrived == closing
-	to.origin = o.timerOrigin(*t, c.scope.hash)
-	c.scope.origin = &to.origin
+	to.origin = o.timerOrigin(*t)
+	if c.scope.origin, c.scope.seen = &to.origin, t.At-1; o.Derived {
+		c.scope.seen = o.seen(nil)
+	}
 	o.call(c, none, t, to)
 }
 
 // firstTimer returns a time before which none is due.
 func (o *syncOperator[K, In, Out]) firstTimer() int64 {
-	if o.step.OnTimer == nil {
+	if o.step.OnTimer == nil || o.halted.Load() {
 		return merge.Never
 	}
 	first := o.nextTimer()
@@ -199,20 +223,20 @@ func (o *syncOperator[K, In, Out]) fire() error {
 		return err
 	}
 	h, counts := newHarvest[Out](&o.harvests, len(o.tasks)), make([]int, len(o.tasks))
-	for task := o.nextDue(counts, by); task >= 0; task = o.nextDue(counts, by) {
+	for task := o.nextDue(counts, by); task >= 0 && len(h.order) < o.slice; task = o.nextDue(counts, by) {
 		h.order = append(h.order, uint8(task))
 		counts[task]++
 	}
 	o.eachTask(func(task int) bool { return counts[task] > 0 }, func(task int) {
 		c, s, due := o.tasks[task], h.sheaves[task], o.due[task]
 		c.outputs, c.scope.now = s.outputs, now
-		for i := range counts[task] {
+		for i := 0; i < counts[task] && !c.stopped; i++ {
 			o.callTimer(c, &due[i], extend(&s.calls))
 		}
 		s.outputs, c.outputs = c.outputs, nil
 		h.sheaves[task], o.due[task] = s, slices.Delete(due, 0, counts[task])
 	})
-	return o.reap(h, 0)
+	return o.reap(h)
 }
 
 // nextDue returns the task whose timer comes after those counted, or -1 if there is none or it may still be in a shard.
@@ -237,7 +261,10 @@ func (o *syncOperator[K, In, Out]) call(c *Call[K, Out], v In, t *state.Timer, t
 		bad = o.recover(c, v, t, before, err)
 	}
 	c.scope.view.Apply()
-	to.origin, to.outputs, to.filters, to.extra, to.bad = *c.scope.origin, int32(len(c.outputs)-before), t == nil && !o.Derived, false, bad
+	to.origin, to.outputs, to.filters, to.extra, to.bad = *c.scope.origin, int32(len(c.outputs)-before), c.scope.filters, false, bad
+	if to.times = nil; len(c.times) > 0 {
+		to.times, c.times = c.times[len(c.times)-int(to.outputs):], c.times[len(c.times):]
+	}
 }
 
 // recover returns nil if a later attempt succeeds.
@@ -252,10 +279,19 @@ func (o *syncOperator[K, In, Out]) recover(c *Call[K, Out], v In, t *state.Timer
 		return nil
 	}
 	c.discard(before)
-	return o.step.giveUp(c, v, t, c.scope.now, err)
+	bad := o.step.giveUp(c, v, t, c.scope.now, err)
+	if c.stopped = o.run.stops(bad.cause); c.stopped {
+		o.halted.Store(true)
+	}
+	return bad
 }
 
-func (o *syncOperator[K, In, Out]) reap(h *harvest[Out], share int) error {
+func (o *syncOperator[K, In, Out]) reap(h *harvest[Out]) error {
+	share := h.size()
+	o.run.budget.Resize(0, share)
+	if calls := len(h.order); calls > 0 {
+		o.slice = min(max(calls*o.run.partSize/share, 1), max(o.slice, 8*calls))
+	}
 	o.weigh()
 	return o.pass(message{job: h.job(o.run, o.step.out, share)})
 }

@@ -28,7 +28,11 @@ func (s *Scope) SetTimer(name string, at int64) {
 	} else {
 		at = max(at, 0)
 	}
-	s.View().SetTimer(name, at)
+	var cause uint64
+	if s.stage.run.asyncSteps > 0 { // so that two firings at one time have idempotency keys of their own
+		cause = s.origin.identity()
+	}
+	s.View().SetTimer(name, at, cause)
 	s.list(name, at)
 }
 
@@ -38,11 +42,14 @@ func (s *Scope) ClearTimer(name string) {
 	s.list(name, merge.Never)
 }
 
-func (s *Scope) take(t state.Timer) (at int64, fires bool) {
-	if at, fires = s.view.Take(t); fires {
+// take reports whether t fires, and if so completes the call's origin.
+func (s *Scope) take(t state.Timer) bool {
+	at, cause, fires := s.view.Take(t)
+	if fires {
+		s.origin.offset, s.origin.branch = at, fork(s.hash^cause, s.stage.saved.Salt)
 		s.list(t.Name, merge.Never)
 	}
-	return at, fires
+	return fires
 }
 
 // listed yields the list's timers, which are each a time and a sized name.
@@ -86,6 +93,7 @@ func (s *Scope) list(name string, at int64) {
 
 // firstListed returns the key's first timer, if that is due by the watermark.
 func (s *Scope) firstListed(watermark int64) *state.Timer {
+	s.seen = merge.Dawn
 	s.begin(nil, 0)
 	data, _ := s.view.Value(timerList) // the record's own call meets any error
 	var first *state.Timer

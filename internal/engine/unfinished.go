@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/engine/checkpoint"
 	"github.com/weir/weir/internal/engine/state"
+	"github.com/weir/weir/internal/keep"
 	"github.com/weir/weir/internal/pack"
 	"github.com/weir/weir/record"
 )
@@ -54,12 +55,13 @@ func (o *asyncOperator[K, In, Out]) restore() error {
 	}
 	var all []numbered
 	var last *laneMeta
+	copier := keep.NewCopier[In](true)
 	if err := state.Unfinished(o.run.authority, o.saved.ID, func(_ uint8, sequence uint64, data []byte) error {
 		u, rest, err := readUnfinished(data, last)
 		if err != nil {
 			return err
 		}
-		e := o.newEvent(u.key, state.Hash(u.key), &u.origin, u.scheduled, 2*len(data))
+		e := o.newEvent(u.key, state.Hash(u.key), &u.origin, u.scheduled, len(u.key)+u.origin.weight())
 		all, last = append(all, numbered{sequence, e}), u.origin.laneMeta
 		if _, err = o.step.keys.Read(u.key); err == nil {
 			e.Payload.value, err = o.step.inputs.Read(rest)
@@ -68,6 +70,8 @@ func (o *asyncOperator[K, In, Out]) restore() error {
 			return fmt.Errorf("the last run left %s unfinished, and the step can no longer take it: %w; "+
 				"let the old step finish with --until-end, or drop its inputs with weir reset --step", u.origin.Meta().Position(), err)
 		}
+		_, bytes := copier.Copy(e.Payload.value)
+		e.Payload.size += bytes
 		return nil
 	}); err != nil {
 		return err

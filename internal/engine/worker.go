@@ -86,6 +86,8 @@ type Worker struct {
 func (w *Worker) Meta() connector.Meta {
 	if w.from != nil {
 		return w.from.Meta()
+	} else if w.job.lane == nil { // a step is being built
+		return connector.Meta{}
 	}
 	meta := w.job.records.Meta()
 	meta.Source, meta.Lane = w.job.lane.input.name, w.job.lane.id

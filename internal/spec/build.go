@@ -21,6 +21,7 @@ type Built struct {
 	Prints bool
 
 	file        *File
+	sources     []*stream // of those that have been added
 	expressions []expression
 	revision    hash.Hash
 	// trials is nil, except in a rehearsal.
@@ -60,14 +61,16 @@ func (f *File) Build() *Built {
 func (f *File) build(trials map[string]*lookupTrial, sinkFor func(name string, to recordSink) recordSink) *Built {
 	b := &Built{Pipeline: f.settings(), Outline: Outline{Name: f.Name}, file: f, revision: sha256.New(), trials: trials}
 	var streams []stream
-	for _, s := range named("source", f.Source, f.Sources) {
-		from := s.value.connector(f.dir)
-		in, steps := b.addSteps(weir.From(b.Pipeline, from, weir.Name(s.name)), s.scope, s.value.Steps)
-		streams = append(streams, in)
-		b.Outline.Sources = append(b.Outline.Sources, Node{s.name, from.Info().Description, steps})
+	sources := named("source", f.Source, f.Sources)
+	b.sources, b.Outline.Sources = make([]*stream, len(sources)), make([]Node, len(sources))
+	timed := true
+	for _, s := range sources {
+		if in := b.source(s.name); len(f.joinsWith(s.name)) == 0 {
+			streams, timed = append(streams, in), timed && s.value.Time != nil
+		}
 	}
 	var all stream
-	all, b.Outline.Steps = b.addSteps(weir.Merge(streams[0], streams[1:]...), "", f.Steps)
+	all, b.Outline.Steps = b.addSteps(weir.Merge(streams[0], streams[1:]...), stepsPlace{timed: timed}, f.Steps)
 	only := f.Sink
 	if only == nil && f.Sinks == nil {
 		only = standardOutput()
@@ -79,7 +82,7 @@ func (f *File) build(trials map[string]*lookupTrial, sinkFor func(name string, t
 			out = b.addStep(out, s.scope+"when", when.node, stateless{filter(*when), []expression{*when}})
 			node.Steps = []Node{{Name: s.scope + "when", Description: when.node.String()}}
 		}
-		out, steps := b.addSteps(out, s.scope, s.value.Steps)
+		out, steps := b.addSteps(out, stepsPlace{scope: s.scope, timed: timed}, s.value.Steps)
 		node.Steps = append(node.Steps, steps...)
 		if f.skipsTombstones(&s.value.target) {
 			out = weir.Apply(out, skipTombstones, weir.Name(s.scope+"tombstones"))
@@ -90,6 +93,21 @@ func (f *File) build(trials map[string]*lookupTrial, sinkFor func(name string, t
 	}
 	b.Revision = hex.EncodeToString(b.revision.Sum(nil))
 	return b
+}
+
+// source adds a source and its own steps, unless it has before.
+func (b *Built) source(name string) stream {
+	sources := named("source", b.file.Source, b.file.Sources)
+	i := slices.IndexFunc(sources, func(s entry[source]) bool { return s.name == name })
+	if s := sources[i]; b.sources[i] == nil {
+		from, at := s.value.connector(b.file.dir), stepsPlace{scope: s.scope, timed: s.value.Time != nil}
+		if b.file.ordered() {
+			at.merge = func(in stream) stream { return b.merge(in, s) }
+		}
+		in, steps := b.addSteps(weir.From(b.Pipeline, from, weir.Name(name)), at, s.value.Steps)
+		b.sources[i], b.Outline.Sources[i] = &in, Node{name, from.Info().Description, steps}
+	}
+	return *b.sources[i]
 }
 
 func (f *File) settings() *weir.Pipeline {
@@ -121,7 +139,16 @@ func named[T any](kind string, only *T, several config.Ordered[T]) []entry[T] {
 	return entries
 }
 
-func (b *Built) addSteps(in stream, scope string, steps []step) (stream, []Node) {
+// stepsPlace is where a list of steps is.
+type stepsPlace struct {
+	scope string // starts their names
+	timed bool   // all its sources have the key time
+	// merge, if set, comes before the first keyed step, or else last.
+	merge func(stream) stream
+}
+
+func (b *Built) addSteps(in stream, at stepsPlace, steps []step) (stream, []Node) {
+	scope := at.scope
 	nodes, numbers, unnamed := []Node{}, map[string]int{}, map[string]int{}
 	for _, s := range steps {
 		if kind, _ := s.body(); s.Name == "" {
@@ -147,8 +174,20 @@ func (b *Built) addSteps(in stream, scope string, steps []step) (stream, []Node)
 			b.trials[name] = new(lookupTrial)
 			body = asking.within(b.trials[name])
 		}
+		if _, plain := body.(stateless); !plain && at.merge != nil {
+			in, at.merge = at.merge(in), nil
+		}
+		switch body := body.(type) {
+		case *join:
+			body.other, body.name = b.source(body.With), name
+		case *dedupe:
+			body.timed = at.timed
+		}
 		in = b.addStep(in, name, s.Node, body)
 		nodes = append(nodes, Node{Name: name, Description: description})
+	}
+	if at.merge != nil {
+		in = at.merge(in)
 	}
 	return in, nodes
 }

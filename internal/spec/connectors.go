@@ -22,6 +22,8 @@ type source struct {
 	Kafka    *kafkaSource    `yaml:"kafka" oneof:"connector" doc:"Read topics."`
 	Generate *generateSource `yaml:"generate" oneof:"connector" doc:"Make up records."`
 	Steps    []step          `yaml:"steps" doc:"Steps for this source alone, before the pipeline's."`
+	config.Located
+	timing
 }
 
 // connector takes the folder where relative paths start.

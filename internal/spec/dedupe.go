@@ -13,6 +13,8 @@ type dedupe struct {
 	config.Located
 	Key    key           `yaml:"key" required:"true" doc:"An expression, or a list of them. A record is kept if none with its key came before, or if a part of its key is null."`
 	Within time.Duration `yaml:"within" min:"1ms" doc:"How long a key is remembered after the record that was kept; by default for ever."`
+
+	timed bool // set for each build: its sources have a time
 }
 
 // Check reports what is wrong with d.
@@ -21,18 +23,46 @@ func (d *dedupe) Check() error { return d.Key.check(d.Node.Get("key")) }
 func (d *dedupe) expressions() []expression { return d.Key }
 
 func (d *dedupe) add(in stream, redact func(error) error, opts ...weir.Option) stream {
-	seen := weir.NewValue[bool]("s") // the name is stored with every key
-	if d.Within > 0 {
-		seen = seen.Expiring(d.Within)
+	keyed, opts := d.Key.group(in, "key", redact), append(opts, stateVersion("dedupe", d.Key, ""))
+	if d.timed && d.Within > 0 {
+		return d.onEventTime(keyed, opts)
 	}
-	return weir.Process(d.Key.group(in, "key", redact), func(c *recordCall, r record.Record) error {
+	seen := weir.NewValue[bool]("s").Expiring(d.Within) // the name is stored with every key
+	return weir.Process(keyed, func(c *recordCall, r record.Record) error {
 		if _, repeated := seen.Get(c); repeated {
 			return nil
 		}
-		if k := c.Key(); !k.IsNull() && (len(d.Key) == 1 || !slices.ContainsFunc(k.List(), record.Value.IsNull)) {
+		if d.counts(c.Key()) {
 			seen.Set(c, true)
 		}
 		c.Emit(r)
 		return nil
-	}, append(opts, stateVersion("dedupe", d.Key, ""))...)
+	}, opts...)
+}
+
+func (d *dedupe) counts(key record.Value) bool {
+	return !key.IsNull() && (len(d.Key) == 1 || !slices.ContainsFunc(key.List(), record.Value.IsNull))
+}
+
+// onEventTime drops a record that is less than Within from one that was kept, on either side, since records
+// may be out of order. Time is cut into spans of that length, so each has at most one that was kept.
+func (d *dedupe) onEventTime(in weir.Keyed[record.Value, record.Record], opts []weir.Option) stream {
+	kept, within := weir.NewMap[int64, int64]("kept").Expiring(d.Within), int64(d.Within)
+	return weir.Process(in, func(c *recordCall, r record.Record) error {
+		t := c.Time().UnixNano()
+		span := t / within
+		if t%within < 0 {
+			span--
+		}
+		for near := span - 1; near <= span+1; near++ {
+			if other, found := kept.Get(c, near); found && other > t-within && other < t+within {
+				return nil
+			}
+		}
+		if d.counts(c.Key()) {
+			kept.Set(c, span, t)
+		}
+		c.Emit(r)
+		return nil
+	}, append(opts, weir.EventTime(), stateVersion("dedupe", d.Key, d.Within.String()))...)
 }

@@ -64,7 +64,10 @@ func (f *File) Check() error {
 	case f.Limits.RecordSize > 1<<30:
 		return f.Node.Get("limits").Get("record_size").Errorf("record_size can be at most 1GiB")
 	}
-	return nil
+	if err := f.checkJoins(); err != nil {
+		return err
+	}
+	return f.checkTimes()
 }
 
 // Load reads and checks a pipeline file.

@@ -24,6 +24,7 @@ type step struct {
 	Explode  *explode      `yaml:"explode" oneof:"step" doc:"Make a record for each item of a list."`
 	Dedupe   *dedupe       `yaml:"dedupe" oneof:"step" doc:"Keep the first record of each key."`
 	Running  *running      `yaml:"running" oneof:"step" doc:"Add running values, such as a count or a sum for each key."`
+	Join     *join         `yaml:"join" oneof:"step" doc:"Add the matching record of another source."`
 	HTTP     *httpStep     `yaml:"http" oneof:"step" doc:"Make a request for each record, many at once."`
 	Postgres *postgresStep `yaml:"postgres" oneof:"step" doc:"Run a query for each record, several at once."`
 	Name     string        `yaml:"name" doc:"The step's name in errors, metrics and dead letters; by default its kind, numbered if there are several."`
@@ -56,6 +57,8 @@ func (s *step) body() (kind string, _ stepBody) {
 		return "dedupe", s.Dedupe
 	case s.Running != nil:
 		return "running", s.Running
+	case s.Join != nil:
+		return "join", s.Join
 	case s.HTTP != nil:
 		return "http", s.HTTP
 	case s.Postgres != nil:

@@ -26,9 +26,6 @@ type Event[P any] struct {
 // Sequence returns the number that e was added under.
 func (e *Event[P]) Sequence() uint64 { return e.sequence }
 
-// Failed reports whether e is in that state.
-func (e *Event[P]) Failed() bool { return e.state == Failed }
-
 // Scheduler holds a step's unfinished events.
 //
 // The task calls Add or AddKeyed for each. The pool calls Start for as long as that

@@ -103,7 +103,7 @@ func TestSchedulerStartsTheOldestEventWhoseKeyIsFree(t *testing.T) {
 				var want *Event[int]
 				for i, e := range slices.Backward(model) {
 					blocked := e.Payload != 0 && slices.ContainsFunc(model[:i], func(o *Event[int]) bool { return o.Payload == e.Payload })
-					if !blocked && !started[e] && !e.Failed() && len(started) < s.Slots {
+					if !blocked && !started[e] && e.state != Failed && len(started) < s.Slots {
 						want = e
 					}
 				}
@@ -114,7 +114,7 @@ func TestSchedulerStartsTheOldestEventWhoseKeyIsFree(t *testing.T) {
 				}
 			},
 			"return": func(t *rapid.T) { s.Return(pick(t, func(e *Event[int]) bool { return e.state == Processing }), now) },
-			"fail":   func(t *rapid.T) { s.Fail(pick(t, func(e *Event[int]) bool { return !e.Failed() }), now) },
+			"fail":   func(t *rapid.T) { s.Fail(pick(t, func(e *Event[int]) bool { return e.state != Failed }), now) },
 			"finalize": func(*rapid.T) {
 				inHand = append(inHand, s.Finalize(nil, now)...)
 			},

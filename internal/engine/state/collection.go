@@ -211,10 +211,13 @@ func (v *View) vacate(h *head, key []byte) *cell {
 
 // Entries yields a map in the order of its keys' bytes. The loop's body may use the view. The
 // loop sees what it changes or deletes, and may not see the keys that it adds.
-func (v *View) Entries(s Slot) iter.Seq2[[]byte, []byte] {
+func (v *View) Entries(s Slot) iter.Seq2[[]byte, []byte] { return v.EntriesFrom(s, nil) }
+
+// EntriesFrom is like Entries, but leaves out the keys before from. It has read that by the first yield.
+func (v *View) EntriesFrom(s Slot, from []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		if _, h := v.head(s, kindMap); h.id != 0 {
-			v.members(h, nil, func(key, value []byte) bool { return yield(key, value) && v.isStill(s, kindMap, h) })
+			v.members(h, from, func(key, value []byte) bool { return yield(key, value) && v.isStill(s, kindMap, h) })
 		}
 	}
 }

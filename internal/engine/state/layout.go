@@ -166,16 +166,21 @@ func parseHead(body []byte) (head, error) {
 }
 
 // alarm is a timer's cell. The index has an entry for it at some time up to at, which is
-// indexed unless Due moved the entry while a call was changing the timer.
-type alarm struct{ at, indexed int64 }
+// indexed unless Due moved the entry while a call was changing the timer. Its cause is the caller's.
+type alarm struct {
+	at, indexed int64
+	cause       uint64
+}
 
 func (a alarm) append(dst []byte) []byte {
-	return appendTrailer(appendTime(appendTime(dst, a.at), a.indexed), kindTimer, never)
+	return appendTrailer(binary.AppendUvarint(appendTime(appendTime(dst, a.at), a.indexed), a.cause), kindTimer, never)
 }
 
 func parseAlarm(value []byte) (alarm, error) {
-	if body, k, _ := splitTrailer(value); k == kindTimer && len(body) == 16 {
-		return alarm{readTime(body), readTime(body[8:])}, nil
+	if body, k, _ := splitTrailer(value); k == kindTimer && len(body) > 16 {
+		if cause, n := binary.Uvarint(body[16:]); n == len(body)-16 {
+			return alarm{readTime(body), readTime(body[8:]), cause}, nil
+		}
 	}
 	return alarm{}, errDamaged
 }

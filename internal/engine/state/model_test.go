@@ -195,7 +195,7 @@ func (w *world) operate(v *View, p *plain, loops bool) {
 		w.same("entry "+entry, got, ok, want, has)
 	case op < 30:
 		p.timers[name] = w.now - 20 + w.rng.Int64N(100)
-		v.SetTimer(name, p.timers[name])
+		v.SetTimer(name, p.timers[name], 0)
 	case op < 32:
 		v.ClearTimer(name)
 		delete(p.timers, name)
@@ -272,7 +272,7 @@ func (w *world) take() {
 	var v View
 	p := w.begin(&v, string(t.Key))
 	want, set := p.timers[t.Name]
-	if at, fires := v.Take(t); fires != (set && want <= w.now) || fires && at != want {
+	if at, _, fires := v.Take(t); fires != (set && want <= w.now) || fires && at != want {
 		w.Fatalf("at %d Take(%+v) = %d, %v; it is set to %d, %v", w.now, t, at, fires, want, set)
 	} else if fires {
 		delete(p.timers, t.Name)

@@ -84,7 +84,7 @@ func TestStoredFormatStaysTheSame(t *testing.T) {
 		v.SetValue(Slot{"v", 2}, []byte("x"))
 		v.Append(Slot{Name: "l"}, []byte("y"))
 		v.SetEntry(Slot{Name: "m"}, []byte("k"), []byte("z"))
-		v.SetTimer("t", 5)
+		v.SetTimer("t", 5, 0)
 	})
 	commit(t, store, s, 1)
 	var got strings.Builder
@@ -96,7 +96,7 @@ func TestStoredFormatStaysTheSame(t *testing.T) {
 0001d2010161006c=010100000102
 0001d2010161006d=020100000003
 0001d20101610076=78800000000000000381
-0001d20101610174=8000000000000005800000000000000504
+0001d20101610174=800000000000000580000000000000050004
 0001d202010000000000000000=7905
 0001d202026b=7a05
 0001d2038000000000000005016174=
@@ -120,7 +120,7 @@ func TestViewsFailWithTheRightKindAndWriteNothing(t *testing.T) {
 		{[]byte("k"), func(v *View) { v.SetValue(slot, nil) }, `"x" is a list, and is used as a value`, fault.Fatal},
 		{[]byte("k"), func(v *View) { v.ClearMap(slot) }, `"x" is a list, and is used as a map`, fault.Fatal},
 		{long[:MaxKey+1], func(v *View) { v.Value(slot) }, "the key has 65537 bytes, and keyed state takes at most 64 KiB", fault.BadRecord},
-		{nil, func(v *View) { v.SetTimer(string(long[:MaxKey+1]), 0) }, "the name has", fault.BadRecord},
+		{nil, func(v *View) { v.SetTimer(string(long[:MaxKey+1]), 0, 0) }, "the name has", fault.BadRecord},
 		{nil, func(v *View) { v.SetEntry(slot, long[:MaxKey+1], nil) }, "the map's key has", fault.BadRecord},
 		{nil, func(v *View) { v.SetValue(slot, long) }, "at most 64 MiB", fault.BadRecord},
 		{nil, func(v *View) { v.Append(slot, long) }, "the item has", fault.BadRecord},
@@ -147,8 +147,8 @@ func TestLongestKeysAndExtremeTimes(t *testing.T) {
 	slot := Slot{long, math.MaxInt64}
 	call(t, s, long, 5, func(v *View) {
 		v.SetEntry(slot, []byte(long), []byte(long))
-		v.SetTimer(long, math.MinInt64)
-		v.SetTimer("never", math.MaxInt64)
+		v.SetTimer(long, math.MinInt64, 0)
+		v.SetTimer("never", math.MaxInt64, 0)
 	})
 	commit(t, store, s, 5)
 	s = openShard(t, store, 4<<10)
@@ -173,7 +173,7 @@ func TestCachedKeyCostsNoAllocationAndNoRead(t *testing.T) {
 		v.Value(Slot{Name: "absent"})
 		v.Value(slot)
 		v.SetValue(slot, key)
-		v.SetTimer("idle", now+1000)
+		v.SetTimer("idle", now+1000, 0)
 		v.Apply()
 	}
 	use()
@@ -316,7 +316,7 @@ func TestTimersFarBeyondMemoryFireOnceEach(t *testing.T) {
 	store := openStore(t, checkpoint.InMemory(), 0)
 	s := openShard(t, store, memory)
 	for i := range 2 * n { // the second round moves them later
-		call(t, s, fmt.Sprint(i%n), 0, func(v *View) { v.SetTimer("", int64(i/n*100+i%7)) })
+		call(t, s, fmt.Sprint(i%n), 0, func(v *View) { v.SetTimer("", int64(i/n*100+i%7), 0) })
 		if s.Crowded() {
 			commit(t, store, s, 0)
 		}
@@ -327,7 +327,7 @@ func TestTimersFarBeyondMemoryFireOnceEach(t *testing.T) {
 		check(t, err)
 		for _, timer := range due {
 			call(t, s, string(timer.Key), 200, func(v *View) {
-				at, fires := v.Take(timer)
+				at, _, fires := v.Take(timer)
 				if !fires || at < last || fired[string(timer.Key)] {
 					t.Fatalf("%+v, after one at %d, fires: %v", timer, last, fires)
 				}
@@ -348,7 +348,7 @@ func TestDueTimerDoesNotComeAgainWhenEarlierOnesPushItOutOfMemory(t *testing.T) 
 	for round := range 3 {
 		call(t, s, "k", 0, func(v *View) {
 			for i := range 10 {
-				v.SetTimer(fmt.Sprint(round, i), int64(-round))
+				v.SetTimer(fmt.Sprint(round, i), int64(-round), 0)
 			}
 		})
 		due, err := s.Due(0, 100)
@@ -404,7 +404,7 @@ func TestSharedShardServesManyGoroutines(t *testing.T) {
 				v.SetValue(Slot{Name: "count"}, make([]byte, n+1))
 				v.SetEntry(Slot{Name: "map"}, fmt.Append(nil, i), nil)
 				v.SetValue(Slot{"brief", 1}, nil)
-				v.SetTimer("", int64(i))
+				v.SetTimer("", int64(i), 0)
 				if v.Apply(); i%40 == 0 {
 					progress <- struct{}{}
 				}

@@ -203,7 +203,7 @@ func (s *Shard) resolve(due []Timer, indexKey string) ([]Timer, error) {
 	}
 	s.write(&cell{key: raw, hash: hashOf(raw)})
 	if c.exists && a.at > timer.At {
-		c.value, timer.At = alarm{a.at, a.at}.append(c.value[:0]), a.at
+		c.value, timer.At = alarm{a.at, a.at, a.cause}.append(c.value[:0]), a.at
 		s.write(c)
 		s.key = appendIndexKey(s.key[:0], s.o.Step, rangeOf(raw), timer)
 		s.write(&cell{key: s.key, hash: hashOf(s.key), exists: true})
@@ -211,8 +211,8 @@ func (s *Shard) resolve(due []Timer, indexKey string) ([]Timer, error) {
 	return due, nil
 }
 
-// SetTimer sets or moves the key's timer of that name.
-func (v *View) SetTimer(name string, at int64) {
+// SetTimer sets or moves the key's timer of that name. cause is kept for Take.
+func (v *View) SetTimer(name string, at int64, cause uint64) {
 	c, a := v.alarm(name)
 	if c == nil {
 		return
@@ -224,7 +224,7 @@ func (v *View) SetTimer(name string, at int64) {
 		a.indexed = at
 		v.index(name, at, true)
 	}
-	a.at = at
+	a.at, a.cause = at, cause
 	v.buffer.set(c, a.append(c.value[:0]))
 }
 
@@ -237,20 +237,20 @@ func (v *View) ClearTimer(name string) {
 }
 
 // Take deals with a timer from Due, as a buffered write. If that is still set and due by
-// the view's time, Take clears it and returns the time that it was set to.
-func (v *View) Take(t Timer) (at int64, fires bool) {
+// its own time or the view's, Take clears it and returns what it was set with.
+func (v *View) Take(t Timer) (at int64, cause uint64, fires bool) {
 	c, a := v.alarm(t.Name)
 	if c == nil {
-		return 0, false
+		return 0, 0, false
 	}
 	if v.index(t.Name, t.At, false); !c.exists {
-		return 0, false
+		return 0, 0, false
 	}
-	if v.ClearTimer(t.Name); a.at > v.now {
-		v.SetTimer(t.Name, a.at)
-		return 0, false
+	if v.ClearTimer(t.Name); a.at > max(v.now, t.At) {
+		v.SetTimer(t.Name, a.at, a.cause)
+		return 0, 0, false
 	}
-	return a.at, true
+	return a.at, a.cause, true
 }
 
 func (v *View) alarm(name string) (*cell, alarm) {

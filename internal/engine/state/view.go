@@ -30,6 +30,7 @@ type View struct {
 	buffer   *buffer
 	key      []byte
 	now      int64
+	written  int64 // the time from which writes last
 	err      error
 	keyRange uint8
 	used     bool // the buffer is this call's
@@ -38,7 +39,11 @@ type View struct {
 // Begin forgets the buffered writes and the error. key is borrowed until the next Begin.
 func (v *View) Begin(s *Shard, key []byte, hash uint64, now int64) {
 	v.shard, v.key, v.keyRange, v.now, v.err, v.used = s, key, uint8(hash>>56), min(now, never-1), nil, false
+	v.written = now
 }
+
+// WriteAt makes what is written until the next Begin last from that time, and not from the view's.
+func (v *View) WriteAt(t int64) { v.written = t }
 
 // Err is marked as fatal, or as a bad record if a limit of size was passed.
 func (v *View) Err() error { return v.err }
@@ -141,7 +146,7 @@ func (v *View) slot(s Slot, want kind) (c *cell, body []byte, live bool) {
 }
 
 func (v *View) expiry(s Slot) int64 {
-	if at := v.now + int64(s.Expiry); s.Expiry > 0 && at > v.now {
+	if at := v.written + int64(s.Expiry); s.Expiry > 0 && at > v.written {
 		return at
 	}
 	return never

@@ -1,0 +1,114 @@
+package weir_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/weirtest"
+)
+
+type pair = weir.Joined[int, int]
+
+// lastDigit is a key, which is null for 9.
+func lastDigit(n int) *int {
+	if n%10 == 9 {
+		return nil
+	}
+	return new(n % 10)
+}
+
+func TestTableIsLoadedFirstAndThenUpdated(t *testing.T) {
+	weirtest.WithClock(t, func(t *testing.T, clock weirtest.Clock) {
+		p, records, updates, sink := weirtest.New(t), new(weirtest.Source[int]), new(weirtest.Source[int]), new(weirtest.Sink[pair])
+		rows := weir.Ordered(weir.Merge(weir.From(p, listing(8*time.Second, countingLane("rows", 108, 112))), weir.From(p, updates)))
+		rows = weir.Process(weir.KeyBy(rows, modulo(1)), func(c *weir.Call[int, int], n int) error { c.Emit(n); return nil })
+		weir.To(weir.JoinTable(weir.KeyBy(weir.From(p, records), lastDigit), weir.KeyBy(rows, lastDigit), weir.LeftJoin()), sink)
+		records.Send("0", 1, 2, 9)
+		run := weirtest.Start(t, p)
+		clock.Advance(10 * time.Second)
+		updates.Send("0", 201)
+		clock.Settle()
+		succeeds(t, run.Stop())
+		records.Send("0", 11, 18)
+		weirtest.Start(t, p)
+		clock.Advance(10 * time.Second)
+		holds(t, sink, pair{1, 111, true}, pair{2, 0, false}, pair{9, 0, false}, pair{11, 201, true}, pair{18, 108, true})
+	})
+}
+
+func TestPromise6IntervalJoinEqualsALoopThroughAllTrouble(t *testing.T) {
+	eachSeedOf(t, 60, func(t *testing.T, clock weirtest.Clock, c *chaos) {
+		// A record is its time times ten, plus its key.
+		within, outer, bounded := c.below(6), c.below(2) == 0, c.below(3) > 0
+		var sides [2][][]int
+		for side := range sides {
+			sides[side] = make([][]int, 1+c.below(2))
+			for at := 10; at < 70; at += c.below(4) {
+				lane := &sides[side][c.below(len(sides[side]))]
+				*lane = append(*lane, 10*(at-c.below(3)*c.below(4))+[]int{0, 0, 1, 2, 9}[c.below(5)])
+			}
+		}
+		var punctual [2][]int
+		late := 0
+		for side, lanes := range sides {
+			for _, lane := range lanes {
+				latest := 0
+				for _, n := range lane {
+					if latest = max(latest, n/10); bounded && n/10 < latest-4 {
+						late++
+					} else {
+						punctual[side] = append(punctual[side], n)
+					}
+				}
+			}
+		}
+		var want []string
+		for _, l := range punctual[0] {
+			before := len(want)
+			for _, r := range punctual[1] {
+				if l%10 == r%10 && l%10 != 9 && max(l/10-r/10, r/10-l/10) <= within {
+					want = append(want, fmt.Sprint(pair{l, r, true}, l/10))
+				}
+			}
+			if outer && len(want) == before {
+				want = append(want, fmt.Sprint(pair{Left: l}, l/10))
+			}
+		}
+
+		p, letters := weirtest.New(t), new(weirtest.Sink[connector.DeadLetter])
+		sink := &weirtest.Sink[string]{BeforeWrite: func(context.Context, []string) error { return c.strike() }}
+		p.StateCache = 1 << (10 + c.below(12))
+		side := func(lanes [][]int) weir.Keyed[*int, int] {
+			slow := weir.Map(weir.From(p, c.recutSource(lanes)), func(n int) (int, error) { return n, c.strike() })
+			opts := []weir.Option{weir.MaxOutOfOrder(4 * time.Second)}
+			if !bounded {
+				opts = nil
+			}
+			return weir.KeyBy(weir.Timed(slow, func(n int) time.Time { return second(n / 10) }, opts...), lastDigit)
+		}
+		var opts []weir.Option
+		if outer {
+			opts = append(opts, weir.LeftJoin())
+		}
+		joined := weir.JoinWithin(side(sides[0]), side(sides[1]), time.Duration(within)*time.Second, opts...)
+		// A timer for the second after a result's time must not have fired yet.
+		weir.To(weir.Process(weir.KeyBy(joined, func(j pair) int { return j.Left / 10 }), func(c *textCall, j pair) error {
+			if _, over := count.Get(c); over {
+				t.Errorf("%v came after its watermark", j)
+			}
+			c.SetTimer("", c.Time().Add(1))
+			c.Emit(fmt.Sprint(j, int(c.Time().Sub(second(0)).Seconds())))
+			return nil
+		}, weir.EventTime(), weir.OnTimer(func(c *textCall, _ string) error { count.Set(c, 1); return nil })), sink)
+		weir.DeadLetters(p, letters)
+		c.disturb(t, clock, p, func() bool { return false })
+		same(t, "results", strings.Join(slices.Sorted(slices.Values(sink.Records())), "\n"), strings.Join(slices.Sorted(slices.Values(want)), "\n"))
+		same(t, "late records", len(letters.Records()), late)
+	})
+}
