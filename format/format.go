@@ -38,9 +38,10 @@ const (
 // Splitter cuts one stream into chunks of whole records. The stream is UTF-8,
 // if it is valid, and has no byte order mark.
 //
-// It may have two more methods. Warnings() []string returns what the user should
+// It may have three more methods. Warnings() []string returns what the user should
 // know about the last Split. TooLongAdvice() string is added to the error for a
-// record that is past the size limit.
+// record that is past the size limit. Divisible() marks one whose State holds at the
+// start of the last chunk too, so that a reader may cut that again in smaller ones.
 type Splitter[T any] interface {
 	// Split takes as many whole records as it can from the front of data:
 	// data[:start] is no record (a header, say) and data[start:end] is the chunk,

@@ -24,6 +24,7 @@ func (l *lane[T]) readBinary() (batch connector.Batch[T], err error) {
 			return batch, err
 		}
 	}
+	l.blocks.Resize(l.options().BatchSize)
 	batch, err = l.blocks.Next()
 	if err != nil && !fault.IsEnd(err) {
 		return batch, l.blame(err)
@@ -49,7 +50,7 @@ func (l *lane[T]) startBinary() error {
 	if err != nil {
 		return disk.Explain(l.file.name, "read", err)
 	}
-	options := l.reader.options(l.file.name, l.at.firstName(), l.reader.env)
+	options := l.options()
 	if l.at.Binary != nil {
 		at.State = l.at.Binary.State
 	} else if l.at.Skip > 0 {

@@ -16,7 +16,7 @@ var errMoved = errors.New("the file was moved or removed before it could be read
 
 // input reads an open file up to a limit.
 type input struct {
-	file *os.File
+	file *os.File // nil while its lane rests
 	// ctx is that of the call in progress. It ends the long reads that check or
 	// skip a file's start.
 	ctx    context.Context

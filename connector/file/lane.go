@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,12 +29,16 @@ type lane[T any] struct {
 	entry  *entry
 	file   found
 	at     position
-	queued bool // others wait for it, so it must not wait for its file
+	queued bool // others wait for it or its descriptor, so it must not wait for its file
 
 	in      *input
 	text    *stream.Text
 	chunker *stream.Chunker[T]
 	blocks  *stream.Blocks[T] // in their place, for a binary file
+
+	batchSize int    // if it is not 0, in place of the source's
+	kept      int    // of the reader's room, during a rest
+	restedAt  uint32 // the checksum of the file's tail then
 
 	announced  bool      // a position has been returned
 	done       bool      // nothing is left to read in this epoch
@@ -46,8 +51,12 @@ func (l *lane[T]) Poll(ctx context.Context) (connector.Batch[T], error) {
 	}
 	var batch connector.Batch[T]
 	if !l.done {
+		read := l.read
+		if l.reader.rests != nil {
+			read = l.readInTurn
+		}
 		var err error
-		batch, err = l.read(ctx)
+		batch, err = read(ctx)
 		if err = l.settle(ctx, err); err != nil {
 			return connector.Batch[T]{}, err
 		}
@@ -89,6 +98,9 @@ func (l *lane[T]) read(ctx context.Context) (batch connector.Batch[T], err error
 		if l.at.Born = born(l.in.file); err != nil {
 			return batch, err
 		}
+	}
+	if l.batchSize > 0 {
+		l.chunker.Resize(l.batchSize)
 	}
 	batch, err = l.chunker.Next(false)
 	if l.at.Cursor = l.chunker.Cursor(); l.text.Plain {
@@ -202,10 +214,16 @@ func (l *lane[T]) start() error {
 	return l.seek()
 }
 
+func (l *lane[T]) options() stream.Options {
+	options := l.reader.options(l.file.name, l.at.firstName(), l.reader.env)
+	options.BatchSize = cmp.Or(l.batchSize, options.BatchSize)
+	return options
+}
+
 func (l *lane[T]) seek() (err error) {
 	l.closeText()
 	l.in.rewind(0)
-	options := l.reader.options(l.file.name, l.at.firstName(), l.reader.env)
+	options := l.options()
 	if l.text, err = stream.OpenText(l.in, options); err == nil {
 		l.chunker, err = stream.NewChunker(l.text, l.reader.format, l.at.Cursor, options)
 	}
@@ -252,13 +270,20 @@ func (l *lane[T]) closeText() {
 
 func (l *lane[T]) Wait(ctx context.Context) error { return pause(ctx, pollInterval) }
 
-func (l *lane[T]) Close() error {
+// release leaves the lane with only its position.
+func (l *lane[T]) release() {
 	if l.blocks != nil {
 		l.blocks.Close()
 	}
-	if l.closeText(); l.in != nil {
+	if l.closeText(); l.in != nil && l.in.file != nil {
 		l.in.close()
 	}
+	l.in, l.blocks = nil, nil
+	l.free()
+}
+
+func (l *lane[T]) Close() error {
+	l.release()
 	l.entry.busy.Store(false)
 	return nil
 }

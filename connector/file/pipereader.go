@@ -18,10 +18,14 @@ import (
 // linger is how long bytes from a pipe wait for others to fill their batch.
 const linger = 50 * time.Millisecond
 
+// firstByte is how long an ordered read waits for a pipe's writer to begin.
+const firstByte = time.Second
+
 // pipeReader reads standard input, a FIFO or a device as one lane.
 type pipeReader[T any] struct {
 	*source[T]
 	options stream.Options
+	ordered bool
 }
 
 func openPipeReader[T any](s *source[T], env connector.SourceEnv) (connector.Reader[T], error) {
@@ -35,7 +39,7 @@ func openPipeReader[T any](s *source[T], env connector.SourceEnv) (connector.Rea
 	if err := s.checkFormat(s.pipeFormatName()); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return &pipeReader[T]{source: s, options: s.options(name, s.pipeFormatName(), env)}, nil
+	return &pipeReader[T]{source: s, options: s.options(name, s.pipeFormatName(), env), ordered: env.Ordered}, nil
 }
 
 // pipeFormatName is "", unless the pipe has a name like "orders.csv".
@@ -48,7 +52,15 @@ func (s *source[T]) pipeFormatName() string {
 
 func (r *pipeReader[T]) Run(ctx context.Context, lanes connector.Lanes[T]) error {
 	lanes.Add(connector.LaneSpec[T]{ID: r.options.Name, Open: func(context.Context, []byte) (connector.Lane[T], error) {
-		return newPipeLane(r.format, r.options, r.open, ctx.Done())
+		l, err := newPipeLane(r.format, r.options, r.open, ctx.Done())
+		if err != nil {
+			return nil, err
+		}
+		if r.ordered {
+			info, err := os.Stdin.Stat()
+			l.due, l.stored = time.Now().Add(firstByte), r.config.Path == standard && err == nil && info.Mode().IsRegular()
+		}
+		return l, nil
 	}})
 	lanes.Listed()
 	return nil
@@ -72,10 +84,11 @@ type pipeLane[T any] struct {
 	pump     *pump
 	chunker  *stream.Chunker[T]
 	due      time.Time // when the bytes that wait go out; zero if none wait
+	stored   bool      // it is a file, which has no head before its end
 	draining <-chan struct{}
 }
 
-func newPipeLane[T any](f format.Format[T], options stream.Options, open func() (io.ReadCloser, error), draining <-chan struct{}) (connector.Lane[T], error) {
+func newPipeLane[T any](f format.Format[T], options stream.Options, open func() (io.ReadCloser, error), draining <-chan struct{}) (*pipeLane[T], error) {
 	p := newPump()
 	chunker, err := stream.NewChunker(stream.NewText(p), f, stream.Cursor{}, options)
 	if err != nil {
@@ -95,11 +108,11 @@ func (l *pipeLane[T]) Poll(context.Context) (connector.Batch[T], error) {
 	case !errors.Is(err, stream.ErrLater):
 	case overdue:
 		l.due = time.Time{}
-	case l.due.IsZero() && l.pump.taken > before:
+	case (l.due.IsZero() || before == 0) && l.pump.taken > before:
 		l.due = time.Now().Add(linger)
 	}
 	if errors.Is(err, stream.ErrLater) {
-		err = nil
+		batch.Behind, err = l.stored || !l.due.IsZero(), nil
 	}
 	if err != nil && l.pump.block.early {
 		err = l.pump.block.err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -43,7 +44,8 @@ type reader[T any] struct {
 	*source[T]
 	env    connector.SourceEnv
 	lister lister
-	live   bool // it goes on past the files' present ends
+	live   bool          // it goes on past the files' present ends
+	rests  *stream.Rests // nil unless the read is ordered
 
 	entries []*entry
 	gone    []string        // IDs to forget
@@ -59,6 +61,7 @@ type reader[T any] struct {
 
 func openReader[T any](ctx context.Context, s *source[T], env connector.SourceEnv) (connector.Reader[T], error) {
 	r := &reader[T]{source: s, env: env, live: s.config.Follow && !env.UntilEnd, taken: map[string]bool{stream.MarkerID: true}}
+	r.rests = stream.NewRests(env, 2*runtime.GOMAXPROCS(0))
 	r.lister = lister{root: s.root, path: s.config.Path, outputs: env.Outputs, unknown: stream.UnknownNames{Check: s.checkFormat, Log: env.Log}}
 	for _, id := range slices.Sorted(maps.Keys(env.Saved)) {
 		if r.taken[id] = true; id == stream.MarkerID {
@@ -215,6 +218,11 @@ func (r *reader[T]) announce(lanes connector.Lanes[T]) {
 				open++
 			}
 			r.add(lanes, e, queued, false)
+		case unread && r.env.Ordered:
+			// The merge cannot do without it, so it is read to its present end. Only a lane
+			// with a descriptor of its own waits for a rotated file to go quiet.
+			r.add(lanes, e, true, false)
+			crowded = crowded || at.Moved
 		case unread:
 			crowded = true
 		case e.unsaved:

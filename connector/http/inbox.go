@@ -116,6 +116,9 @@ func (in *inbox[T]) Poll(context.Context) (batch connector.Batch[T], _ error) {
 	return batch, nil
 }
 
+// Resize implements [connector.Resizer]. A request is never divided.
+func (in *inbox[T]) Resize(bytes int) { in.batchSize = bytes }
+
 func (in *inbox[T]) Wait(ctx context.Context) error {
 	select {
 	case <-in.arrived:

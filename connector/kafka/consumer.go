@@ -17,7 +17,7 @@ import (
 )
 
 // consumer is an open source. One goroutine fetches into the partitions' queues,
-// another watches the topics, and in a group a third commits.
+// one watches the topics, one probes their heads, and in a group one commits.
 type consumer struct {
 	config SourceConfig
 	env    connector.SourceEnv
@@ -51,7 +51,7 @@ func newConsumer(config SourceConfig, env connector.SourceEnv, admin *kgo.Client
 		starts: map[string]kafka.Offsets{}, ends: map[string]kafka.Offsets{},
 		prefetch: prefetch{
 			host: env.Host, limit: int(env.Memory / 4), partitions: map[address]*partition{}, full: map[*partition]bool{},
-			unread: map[address]bool{}, drained: make(chan struct{}, 1), ended: make(chan struct{}),
+			ordered: env.Ordered, added: make(chan struct{}, 1), unread: map[address]bool{}, drained: make(chan struct{}, 1), ended: make(chan struct{}),
 		},
 	}
 }
@@ -73,6 +73,7 @@ func (c *consumer) run(ctx context.Context, lanes announcer) error {
 	defer stop(nil)
 	running.Go(func() { stop(c.fetch(ctx)) })
 	running.Go(func() { stop(c.watch(ctx)) })
+	running.Go(func() { c.probe(ctx) })
 	var refused chan error
 	if c.member != nil {
 		refused = c.member.refused
@@ -110,6 +111,9 @@ func (c *consumer) start(ctx context.Context) error {
 	options = append(append(options, kafka.Consuming()...), kafka.Rationing(int64(c.ration()))...)
 	options = append(options, kgo.WithContext(alive), kgo.FetchMaxBytes(fetchSize), kgo.FetchMaxPartitionBytes(fetchSize/4),
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
+	if c.env.Ordered { // a paused partition that the merge needs waits for the fetch that is under way
+		options = append(options, kgo.FetchMaxWait(100*time.Millisecond))
+	}
 	if c.env.Share {
 		c.member = newMember(c)
 		options = append(options, c.member.options()...)
@@ -143,7 +147,7 @@ func (c *consumer) takeAll(topic kafka.Topic, from int32) {
 }
 
 func (c *consumer) newPartition(a address, start int64) *partition {
-	p := &partition{address: a, consumer: c, arrived: make(chan struct{}, 1), next: start, fetched: start, epoch: -1, end: noEnd}
+	p := &partition{address: a, consumer: c, arrived: make(chan struct{}, 1), batchSize: c.env.BatchSize, next: start, fetched: start, epoch: -1, end: noEnd}
 	if p.head = c.ends[a.topic][a.number]; c.env.UntilEnd {
 		p.end = p.head
 	}

@@ -17,10 +17,11 @@ const noEnd = math.MaxInt64
 // partition is one epoch of a lane: the queue between the client and the pipeline.
 type partition struct {
 	address
-	consumer *consumer
-	identity kafka.Topic // unset in a group
-	end      int64       // where reading stops
-	arrived  chan struct{}
+	consumer  *consumer
+	identity  kafka.Topic // unset in a group
+	end       int64       // where reading stops
+	arrived   chan struct{}
+	batchSize int // the lane's own
 
 	// The rest is guarded by the consumer's lock.
 	queue   [][]*kgo.Record
@@ -30,6 +31,7 @@ type partition struct {
 	epoch   int32 // of the record before next
 	fetched int64 // the offset after what was queued
 	head    int64
+	probed  bool // head is from this epoch, and the broker still answers
 	// In a group: what checkpoints have passed, and what of that is committed.
 	passed, committed kgo.EpochOffset
 }
@@ -43,6 +45,17 @@ func (p *partition) position() position {
 func (p *partition) lag() int64 {
 	defer p.consumer.lock()()
 	return max(p.head-p.next, 0)
+}
+
+// behind reports whether a partition with an empty queue may have more to come at once.
+func (p *partition) behind() bool { return !p.probed || p.fetched < p.wanted() }
+
+// wanted returns the offset up to which there is known to be something to fetch.
+func (p *partition) wanted() int64 {
+	if p.end != noEnd {
+		return p.end
+	}
+	return p.head
 }
 
 // seek comes before the first fetch. It reports whether there is anything to fetch.
@@ -67,7 +80,7 @@ func (p *partition) accept(f kgo.FetchPartition) (after func()) {
 		}
 	}
 	p.fetched = min(records[len(records)-1].Offset+1, p.end)
-	p.head = max(f.LastStableOffset, p.fetched)
+	p.head = max(p.head, f.LastStableOffset, p.fetched) // a fetch may have waited for longer than the last probe
 	size := 0
 	for i, r := range records {
 		if r.Offset >= p.end {
@@ -106,7 +119,7 @@ func (p *partition) take() (records []*kgo.Record, size int, moved bool) {
 	was := p.next
 	if len(p.queue) > 0 {
 		n, first := 0, p.queue[0]
-		for ; n < len(first) && size < p.consumer.env.BatchSize; n++ {
+		for ; n < len(first) && size < p.batchSize; n++ {
 			size += footprint(first[n])
 		}
 		if records, p.queue[0] = first[:n], first[n:]; n == len(first) {
@@ -131,11 +144,13 @@ func (l lane[T]) Poll(context.Context) (batch connector.Batch[T], _ error) {
 	c := l.consumer
 	defer c.lock()()
 	if c.partitions[l.address] != l.partition {
-		return batch, nil // it is being revoked
+		batch.Behind = true // it is being revoked
+		return batch, nil
 	}
 	messages, size, moved := l.take()
 	if !moved {
 		if l.next < l.end {
+			batch.Behind = l.behind()
 			return batch, nil
 		}
 		c.finish(l.address)
@@ -151,6 +166,9 @@ func (l lane[T]) Poll(context.Context) (batch connector.Batch[T], _ error) {
 	}
 	return batch, nil
 }
+
+// Resize implements [connector.Resizer].
+func (l lane[T]) Resize(bytes int) { l.batchSize = bytes }
 
 func (l lane[T]) Wait(ctx context.Context) error {
 	select {

@@ -16,12 +16,14 @@ import (
 // prefetch decides when to fetch, so that all queues together stay near a limit
 // and a full one holds up no other.
 type prefetch struct {
-	host   connector.Host
-	limit  int
-	pauser interface {
+	host    connector.Host
+	limit   int
+	ordered bool
+	pauser  interface {
 		PauseFetchPartitions(map[string][]int32) map[string][]int32
 		ResumeFetchPartitions(map[string][]int32)
 	}
+	added   chan struct{} // there is a partition whose head is yet to be probed
 	drained chan struct{} // there may be room
 	ended   chan struct{} // closed when no partition is unread
 
@@ -58,7 +60,9 @@ func (f *prefetch) add(p *partition) bool {
 	if f.partitions[p.address] = p; p.end != noEnd && p.next < p.end {
 		f.unread[p.address] = true
 	}
-	signal(f.drained)
+	if signal(f.drained); f.ordered {
+		signal(f.added)
+	}
 	return true
 }
 
@@ -139,12 +143,27 @@ func (f *prefetch) awaitRoom(ctx context.Context) bool {
 
 func (f *prefetch) room(impatient bool) bool {
 	defer f.lock()()
-	if impatient && f.filled < len(f.partitions) {
+	// No queue of an ordered read empties while the merge waits for another, so that one
+	// gets its fetch even past the limit. Those that are full get no more by it.
+	needed := f.ordered && f.starved()
+	if needed || !f.ordered && impatient && f.filled < len(f.partitions) {
 		for p := range f.full {
 			f.pause(p)
 		}
 	}
-	return f.held < f.limit && len(f.full) == 0
+	return needed || f.held < f.limit && len(f.full) == 0
+}
+
+// starved reports whether a partition has run dry before its head.
+func (f *prefetch) starved() bool {
+	if f.filled < len(f.partitions) {
+		for _, p := range f.partitions {
+			if p.size == 0 && p.fetched < p.wanted() {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // accept queues what was fetched of a partition.

@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir/weir/internal/kafka"
@@ -22,8 +19,8 @@ const (
 	patternEvery = 5
 )
 
-// watcher learns what fetches do not tell: changes to the topics, the heads of
-// paused partitions, gaps before a head, and how far the rest of the group is.
+// watcher learns what fetches do not tell: changes to the topics,
+// gaps before a head, and how far the rest of the group is.
 type watcher struct {
 	*consumer
 	absences map[string]int
@@ -44,7 +41,6 @@ func (c *consumer) watch(ctx context.Context) error {
 				return err
 			}
 		}
-		w.findHeads(ctx)
 		w.passGaps(ctx)
 		if c.member != nil && c.confirms.Load() {
 			_ = c.member.renew(ctx) // so that what is written at the start of an outage need not wait for its end
@@ -107,26 +103,13 @@ func (w *watcher) drop(ctx context.Context, name string) {
 	}
 }
 
-func (w *watcher) findHeads(ctx context.Context) {
-	if len(w.topics) == 0 { // which would ask for all
-		return
-	}
-	heads, _ := kadm.NewClient(w.admin).ListCommittedOffsets(ctx, slices.Collect(maps.Keys(w.topics))...)
-	defer w.lock()()
-	for _, p := range w.partitions {
-		if head, ok := heads.Lookup(p.topic, p.number); ok && head.Err == nil {
-			p.head = head.Offset
-		}
-	}
-}
-
 // passGaps moves partitions past offsets that will bring no record, because what
 // they held was compacted or has expired.
 func (w *watcher) passGaps(ctx context.Context) {
 	was := w.stuck
 	w.stuck = map[*partition]int64{}
 	for _, p := range w.find(func(p *partition) bool {
-		if p.size > 0 || p.fetched >= min(p.head, p.end) || w.held >= w.limit {
+		if p.size > 0 || p.fetched >= min(p.head, p.end) || w.held >= w.limit && !w.ordered {
 			return false
 		}
 		w.stuck[p] = p.fetched

@@ -1,6 +1,7 @@
 package s3
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,9 @@ type lane[T any] struct {
 	chunker *stream.Chunker[T]
 	blocks  *stream.Blocks[T] // in their place, for a binary object
 	ended   bool
+
+	batchSize int // if it is not 0, in place of the source's
+	kept      int // of the reader's room, during a rest
 }
 
 func (l *lane[T]) fetchNext() {
@@ -45,6 +49,13 @@ func (l *lane[T]) fetchNext() {
 }
 
 func (l *lane[T]) Poll(ctx context.Context) (connector.Batch[T], error) {
+	if l.reader.rests != nil && !l.ended {
+		return l.pollInTurn(ctx)
+	}
+	return l.poll(ctx)
+}
+
+func (l *lane[T]) poll(ctx context.Context) (connector.Batch[T], error) {
 	for !l.ended {
 		batch, err := l.read(ctx)
 		switch cause := l.object.failure(); {
@@ -78,9 +89,13 @@ func (l *lane[T]) read(ctx context.Context) (batch connector.Batch[T], err error
 	}
 	at := &l.entry.at
 	if l.blocks != nil {
+		l.blocks.Resize(cmp.Or(l.batchSize, l.reader.env.BatchSize))
 		batch, err = l.blocks.Next()
 		at.Block = l.blocks.State()
 		return batch, err
+	}
+	if l.batchSize > 0 {
+		l.chunker.Resize(l.batchSize)
 	}
 	batch, err = l.chunker.Next(false)
 	at.Cursor, batch.Lag = l.chunker.Cursor(), l.size-l.object.offset
@@ -92,7 +107,7 @@ func (l *lane[T]) read(ctx context.Context) (batch connector.Batch[T], err error
 func (l *lane[T]) start(ctx context.Context) (err error) {
 	r, at := l.reader, &l.entry.at
 	l.fetchNext()
-	l.object = &object{client: r.lister.client, version: l.version, ctx: ctx, host: r.env.Host}
+	l.object = &object{client: r.lister.client, version: l.version, ctx: ctx, host: r.env.Host, stride: int64(l.batchSize)}
 	if l.ahead != nil {
 		select {
 		case l.object.whole = <-l.ahead:
@@ -102,7 +117,7 @@ func (l *lane[T]) start(ctx context.Context) (err error) {
 	}
 	options := stream.Options{
 		Name: r.at.url(l.key), FormatName: l.key, Compression: r.config.Compression, Encoding: r.config.Encoding,
-		Pinned: at.of(l.version), BatchSize: r.env.BatchSize, RecordSize: r.env.RecordSize, Log: r.env.Log,
+		Pinned: at.of(l.version), BatchSize: cmp.Or(l.batchSize, r.env.BatchSize), RecordSize: r.env.RecordSize, Log: r.env.Log,
 	}
 	binary := stream.ContainerOf(r.format, l.key) != nil
 	switch {
@@ -160,6 +175,7 @@ func (l *lane[T]) release() {
 		l.object.hangUp()
 	}
 	l.object, l.text, l.chunker, l.blocks = nil, nil, nil, nil
+	l.free()
 }
 
 func (l *lane[T]) Wait(context.Context) error { return nil }

@@ -27,6 +27,10 @@ type object struct {
 
 	offset int64 // of the next Read
 	body   io.ReadCloser
+	until  int64 // where body ends
+	// stride, if it is not 0, is how much the next request asks for. A connection whose
+	// answer is not read to its end is lost, so it grows only as the reading goes on.
+	stride int64
 
 	mu     sync.Mutex
 	failed error // why a read gave up, whatever a format makes of that
@@ -111,11 +115,15 @@ func (o *object) Read(p []byte) (n int, err error) {
 	default:
 		err = o.retry(func() (err error) {
 			if o.body == nil {
-				if o.body, err = o.get(o.offset, o.size); err != nil {
+				if o.until = o.size; o.stride > 0 {
+					o.until = min(o.offset+max(o.stride, int64(len(p))), o.size)
+				}
+				if o.body, err = o.get(o.offset, o.until); err != nil {
 					return err
 				}
+				o.stride = min(4*o.stride, o.size)
 			}
-			if n, err = o.body.Read(p); err != nil {
+			if n, err = o.body.Read(p); err != nil || o.offset+int64(n) == o.until {
 				o.hangUp()
 			}
 			if n > 0 {

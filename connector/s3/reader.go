@@ -60,6 +60,7 @@ type reader[T any] struct {
 	*source[T]
 	env    connector.SourceEnv
 	lister lister
+	rests  *stream.Rests // nil unless the read is ordered
 
 	entries  map[string]*entry // by key
 	first    []version
@@ -74,7 +75,7 @@ func openReader[T any](ctx context.Context, s *source[T], env connector.SourceEn
 	if err != nil {
 		return nil, err
 	}
-	r := &reader[T]{source: s, env: env, entries: map[string]*entry{}}
+	r := &reader[T]{source: s, env: env, entries: map[string]*entry{}, rests: stream.NewRests(env, startsAtOnce)}
 	r.lister = lister{c, s.config.address(s.at.bucket), env.Outputs, stream.UnknownNames{Check: s.checkFormat, Log: env.Log}}
 	for id, saved := range env.Saved {
 		// The positions of other keys stay saved, in case the URL changes back.
@@ -168,7 +169,7 @@ func (r *reader[T]) announce(lanes connector.Lanes[T], found []version, busy map
 			unread = append(unread, &lane[T]{reader: r, entry: e, version: v})
 		}
 	}
-	for i := 1; i < len(unread); i++ {
+	for i := 1; i < len(unread) && !r.env.Ordered; i++ { // ordered lanes fetch side by side as it is
 		unread[i-1].next = unread[i]
 	}
 	for _, l := range unread {

@@ -40,8 +40,8 @@ func (c SourceConfig) Check() error {
 	return cmp.Or(err, c.check(), stream.CheckStart(c.Start, c.Follow), stream.CheckEncoding(c.Encoding), stream.CheckCompression(c.Compression))
 }
 
-// Source reads the objects that config names, one after another in the order of their
-// keys. It is also a [connector.Redecoder].
+// Source reads the objects that config names, in the order of their keys unless the
+// read is ordered. It is also a [connector.Redecoder].
 func Source[T any](config SourceConfig, f format.Format[T]) connector.Source[T] {
 	at, _ := parseURL(config.URL) // Open reports the error
 	return &source[T]{config, f, at}

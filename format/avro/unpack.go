@@ -51,7 +51,7 @@ type unpacker[T any] struct {
 }
 
 func (c *codec[T]) NewUnpacker(_ string, file io.ReaderAt, size int64, state []byte) (format.Unpacker[T], error) {
-	u := &unpacker[T]{file: window.Window{File: file, End: size, Ahead: readAhead}}
+	u := &unpacker[T]{file: window.Window{File: file, End: size}}
 	if err := cmp.Or(c.err, saved.Decode(tag, state, &u.at)); err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func (c *codec[T]) NewUnpacker(_ string, file io.ReaderAt, size int64, state []b
 // header reads the file's metadata and marker, and returns where they end.
 func (u *unpacker[T]) header() (record.Record, int64, error) {
 	metadata := &plan{kind: mapKind, as: new(node), item: &plan{kind: bytesKind}}
-	for _, size := range []int64{readAhead, maxHeader} {
+	for _, size := range []int64{16 << 10, 1 << 20, maxHeader} {
 		data, err := u.file.Bytes(0, min(size, u.file.End))
 		if err != nil {
 			return record.Record{}, 0, err
@@ -136,6 +136,7 @@ type block struct {
 
 func (u *unpacker[T]) Next(size int) (format.Block[T], error) {
 	out := format.Block[T]{First: u.at.Record}
+	u.file.Ahead = min(16*int64(size), readAhead)
 	var blocks []block
 	for u.at.Offset != u.file.End && (len(blocks) == 0 || out.Size < size) {
 		b, next, err := u.block()

@@ -49,6 +49,9 @@ func (s *splitter) adopt(l layout) error {
 func (s *splitter) State() []byte { return s.state }
 func (s *splitter) ByLine() bool  { return s.layout.Kinds != "" && s.layout.noQuotes && !s.layout.CR }
 
+// Divisible says that the layout is the same for all rows.
+func (*splitter) Divisible() {}
+
 // Warnings names each spoiled column once, however many files have it.
 func (s *splitter) Warnings() (warnings []string) {
 	for _, c := range s.layout.spoiled {

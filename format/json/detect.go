@@ -25,6 +25,9 @@ const headSize = 1 << 20
 // A live stream is decided as soon as it has a record to give.
 func detect(data []byte, rest format.Rest) layout {
 	if len(data) < headSize && rest == format.More {
+		if startsByLine(data) {
+			return byLine
+		}
 		return undecided
 	}
 	head := data[:min(len(data), headSize)]
@@ -69,10 +72,24 @@ func detectObjects(head []byte, final bool) layout {
 	}
 }
 
+// few is how many objects are looked at for a pretty-printer's layout.
+const few = 8
+
+// startsByLine reports whether so many lines are an object each that the rest of the head cannot matter.
+func startsByLine(data []byte) bool {
+	for n, start := 0, 0; n < few; n++ {
+		end, next := line.End(data, start)
+		if next == len(data) || data[start] != '{' || !isObject(data[start:end]) {
+			return false
+		}
+		start = next
+	}
+	return true
+}
+
 // startsPretty reports whether the first object spans lines, or one of the next
 // few is laid out as a pretty-printer does it: those leave short ones on a line.
 func startsPretty(head []byte) bool {
-	const few = 8
 	for n, i := 0, 0; n < few && i < len(head); n++ {
 		end := valueEnd(head, i, inSeries)
 		if end == unfinished {

@@ -45,6 +45,9 @@ func (s *splitter) State() []byte {
 
 func (s *splitter) ByLine() bool { return s.at.Layout == byLine }
 
+// Divisible says that the place is the same for all records of a chunk.
+func (*splitter) Divisible() {}
+
 // TooLongAdvice is added to the error for a record that is past the size limit.
 func (s *splitter) TooLongAdvice() string {
 	if s.at.Layout == inArray {

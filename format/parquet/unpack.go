@@ -18,6 +18,8 @@ import (
 const (
 	// A row group of up to wholeGroup bytes is read in one call, and small ones with
 	// those that follow. The columns of a larger one share as much between them.
+	// All three are for blocks of fullBlock bytes, and less for smaller ones.
+	fullBlock  = 256 << 10
 	wholeGroup = 16 << 20
 	readAhead  = 4 << 20
 	leastRead  = 256 << 10
@@ -74,7 +76,6 @@ func (codec[T]) NewUnpacker(_ string, file io.ReaderAt, size int64, state []byte
 	if len(u.leaves) > 0 {
 		u.groups = footer.RowGroups
 	}
-	u.file.Ahead = readAhead
 	return u, nil
 }
 
@@ -91,8 +92,10 @@ func (u *unpacker[T]) damaged(column int, err error) error {
 	return damaged(fmt.Sprintf("column %q of row group %d", u.leaves[column].path, u.number), err)
 }
 
-// open starts on the first of groups.
-func (u *unpacker[T]) open() error {
+// open starts on the first of groups, for blocks of about size bytes.
+func (u *unpacker[T]) open(size int) error {
+	scaled := func(bytes int64) int64 { return bytes * int64(min(size, fullBlock)) / fullBlock }
+	u.file.Ahead = scaled(readAhead)
 	g := &u.groups[0]
 	first, last := u.file.End, int64(0)
 	for i := range g.Columns {
@@ -107,7 +110,7 @@ func (u *unpacker[T]) open() error {
 		first, last = min(first, start), max(last, end)
 	}
 	var shared window.Window
-	if last-first <= wholeGroup {
+	if last-first <= scaled(wholeGroup) {
 		if _, err := u.file.Bytes(first, last-first); err != nil {
 			return u.damaged(0, err)
 		}
@@ -119,7 +122,7 @@ func (u *unpacker[T]) open() error {
 		p := pages{leaf: &u.leaves[i], file: shared, codec: c.Codec, left: c.NumValues}
 		p.at, p.file.End = extent(c)
 		share := float64(c.TotalCompressedSize) / float64(max(last-first, 1))
-		p.file.File, p.file.Ahead = u.file.File, max(int64(min(share, 1)*wholeGroup), leastRead)
+		p.file.File, p.file.Ahead = u.file.File, scaled(max(int64(min(share, 1)*wholeGroup), leastRead))
 		u.columns[i] = &column{pages: p}
 	}
 	for u.skip > 0 {
@@ -158,7 +161,7 @@ func (u *unpacker[T]) Next(size int) (out format.Block[T], _ error) {
 		case u.skip >= u.groups[0].NumRows:
 			u.skip, u.groups, u.number = u.skip-u.groups[0].NumRows, u.groups[1:], u.number+1
 		default:
-			if err := u.open(); err != nil {
+			if err := u.open(size); err != nil {
 				return out, err
 			}
 		}

@@ -51,6 +51,9 @@ func (b *Blocks[T]) Next() (connector.Batch[T], error) {
 	return connector.Batch[T]{Records: records, Size: max(block.Size, 1), Lag: block.Left}, nil
 }
 
+// Resize takes the place of the options' BatchSize.
+func (b *Blocks[T]) Resize(size int) { b.o.BatchSize = size }
+
 // State returns the place after all that Next has returned.
 func (b *Blocks[T]) State() string { return b.state }
 

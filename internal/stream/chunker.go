@@ -38,6 +38,7 @@ type Chunker[T any] struct {
 	buffer *buffer // what data lies in, if that is pooled
 	data   []byte  // read, and not yet passed by at
 	window int     // how much of data the splitter gets to see
+	strict bool    // see Resize
 	ended  error   // why text has no more to give, for good
 	failed error   // what Next returns from now on
 }
@@ -76,6 +77,7 @@ func (c *Chunker[T]) Unended() (line int64, ok bool) {
 // or an error that names the stream and the line. With full set, a text that
 // has run dry gives ErrLater instead of a short batch.
 func (c *Chunker[T]) Next(full bool) (connector.Batch[T], error) {
+	head := 0 // bytes before the first record, which go with its batch
 	for c.failed == nil {
 		data, rest := c.fill()
 		if full && rest == format.Later && c.ended == nil {
@@ -96,7 +98,15 @@ func (c *Chunker[T]) Next(full bool) (connector.Batch[T], error) {
 		case c.at.Skipping && len(data) > 0:
 			c.skipLine(data)
 		case len(data) > 0 || rest == format.End:
-			records = c.split(data, rest)
+			start, end, err := c.splitter.Split(data, rest)
+			for _, warning := range Warnings(c.splitter) {
+				c.o.Log.Warn(c.o.Name + ": " + warning)
+			}
+			if err == nil && c.narrow(start, end) {
+				head += start
+				continue
+			}
+			records = c.cut(data, rest, start, end, err)
 		}
 		switch widest := max(c.o.RecordSize, lookahead) + framing; {
 		case c.at.Offset > from, c.failed != nil:
@@ -113,7 +123,7 @@ func (c *Chunker[T]) Next(full bool) (connector.Batch[T], error) {
 		}
 		if c.at.Offset > from {
 			c.window = c.o.BatchSize
-			return connector.Batch[T]{Records: records, Size: int(c.at.Offset - from)}, nil
+			return connector.Batch[T]{Records: records, Size: head + int(c.at.Offset-from)}, nil
 		}
 	}
 	c.shrink()
@@ -176,12 +186,22 @@ func (c *Chunker[T]) place() connector.Meta {
 	}
 }
 
-// split passes the whole records at the front of data, and returns them.
-func (c *Chunker[T]) split(data []byte, rest format.Rest) connector.Records[T] {
-	start, end, err := c.splitter.Split(data, rest)
-	for _, warning := range Warnings(c.splitter) {
-		c.o.Log.Warn(c.o.Name + ": " + warning)
+// narrow keeps only what the splitter has learned from a chunk that is too large, and
+// reports whether that is to be split again.
+func (c *Chunker[T]) narrow(start, end int) bool {
+	if !c.strict || end-start <= c.o.BatchSize || string(c.splitter.State()) == c.at.State {
+		return false
 	}
+	if _, ok := c.splitter.(interface{ Divisible() }); !ok {
+		return false
+	}
+	c.at.State, c.window = string(c.splitter.State()), c.o.BatchSize
+	c.pass(start)
+	return true
+}
+
+// cut passes what the splitter has taken of data, and returns the records in it.
+func (c *Chunker[T]) cut(data []byte, rest format.Rest, start, end int, err error) connector.Records[T] {
 	if err == nil && rest == format.End && start < end && end == len(data) && data[end-1] != '\n' {
 		c.at.Unfinished = c.lastRecord(data)
 	}

@@ -3,6 +3,7 @@ package stream
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -81,24 +82,27 @@ type decompressor struct {
 	compression string
 	text        io.Reader
 	close       func()
+	weight      int
 }
 
-func decompress(compression string, raw io.Reader) (*decompressor, error) {
+func decompress(compression string, raw io.Reader, batchSize int) (*decompressor, error) {
 	d := &decompressor{compression: compression, close: func() {}}
 	switch compression {
 	case Gzip:
-		text, err := gzip.NewReader(bufio.NewReaderSize(ending{raw}, 64<<10))
+		const windowAndTables = 44 << 10
+		ahead := min(max(cmp.Or(batchSize, defaultBatchSize)/4, 4<<10), 64<<10)
+		text, err := gzip.NewReader(bufio.NewReaderSize(ending{raw}, ahead))
 		if err != nil {
 			return nil, d.explain(err)
 		}
-		d.text = text
+		d.text, d.weight = text, windowAndTables+ahead
 	case Zstd:
 		// Without goroutines of its own, the decoder reads only within Read.
 		text, err := zstd.NewReader(ending{raw}, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(largestWindow))
 		if err != nil {
 			return nil, err
 		}
-		d.text, d.close = text, text.Close
+		d.text, d.close, d.weight = text, text.Close, Heavy
 	default:
 		return nil, fmt.Errorf("this is %s data, and only gzip and zstd can be read; unpack it first", compression)
 	}

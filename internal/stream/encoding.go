@@ -87,8 +87,10 @@ type transcoder struct {
 	strict bool
 }
 
+const transcoderWeight = 40 << 10
+
 func transcode(raw io.Reader, e encoding.Encoding) *transcoder {
-	const size = 8 << 10
+	const size = transcoderWeight / 5
 	_, err := e.NewEncoder().String(replacement)
 	return &transcoder{raw: raw, decoder: e.NewDecoder(), in: make([]byte, 0, size), space: make([]byte, 4*size), strict: err != nil}
 }

@@ -16,7 +16,8 @@ type Text struct {
 	// Plain says that the text is the stream's own bytes.
 	Plain bool
 
-	seeker io.Seeker
+	seeker io.ReadSeeker
+	weight int // about what its decoders hold
 	pinned bool
 	close  func()
 }
@@ -44,11 +45,11 @@ func OpenText(raw io.Reader, o Options) (_ *Text, err error) {
 		if len(start) == 0 {
 			return nil, fmt.Errorf("%s: %w: there is none", compression, ErrCutShort)
 		}
-		d, err := decompress(compression, t.Reader)
+		d, err := decompress(compression, t.Reader, o.BatchSize)
 		if err != nil {
 			return nil, err
 		}
-		t.close = d.close
+		t.close, t.weight = d.close, d.weight
 		// Damage this early is reported after the records that come before it.
 		start, _ = t.peek(d)
 	}
@@ -57,10 +58,10 @@ func OpenText(raw io.Reader, o Options) (_ *Text, err error) {
 	case err != nil:
 		return nil, err
 	case e != unicode.UTF8:
-		t.Reader = transcode(t.Reader, e)
+		t.Reader, t.weight = transcode(t.Reader, e), min(t.weight, Heavy-transcoderWeight)+transcoderWeight
 	case compression == None:
 		t.Plain = true
-		t.seeker, _ = raw.(io.Seeker)
+		t.seeker, _ = raw.(io.ReadSeeker)
 	}
 	return t, nil
 }
