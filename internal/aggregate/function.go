@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/weir/weir/record"
 )
 
-// longestList is how many items the aggregate list holds.
+// longestList is how many items the aggregate list holds in a running step.
 const longestList = 1000
 
 // state is what an aggregate keeps of a group's records. It is zero before the first.
@@ -27,22 +28,95 @@ type function struct {
 	// add returns the state with one more record, or false if that changes nothing. It leaves Count to its caller.
 	add    func(s state, in input) (_ state, changed bool, _ error)
 	result func(state) record.Value
+
+	// The rest is for windows; see fold.go.
+
+	// merge returns the state of the records of both, neither of which is empty. It leaves Count to its caller.
+	merge func(s, other state) (state, error)
+	// pick is set in place of merge if the state is that of one record. It says which of two
+	// has the better arguments: s if it is negative, other if positive, and otherwise the earlier.
+	pick func(s, other input) int
+	// latest makes that the later.
+	latest bool
+	// bag is set in place of both if the state grows.
+	bag *bag
 }
 
 // input is an aggregate's arguments for one record.
 type input struct{ Value, By record.Value }
 
 var functions = map[string]*function{
-	"count":   {parts: onlyCount, add: func(s state, _ input) (state, bool, error) { return s, true, nil }, result: count},
-	"sum":     {parts: onlyValue, add: addToSum, result: value},
-	"avg":     {parts: sumAndCount, add: addToMean, result: mean},
-	"min":     {parts: onlyValue, add: extreme(-1), result: value},
-	"max":     {parts: onlyValue, add: extreme(1), result: value},
-	"first":   {parts: valueIfAny, add: keepFirst, result: value, takesNull: true},
-	"last":    {parts: onlyValue, add: keepLast, result: value, takesNull: true},
-	"arg_min": {parts: valueAndBy, add: extremeBy(-1), result: value},
-	"arg_max": {parts: valueAndBy, add: extremeBy(1), result: value},
-	"list":    {parts: onlyValue, add: addToList, result: value, takesNull: true},
+	"count":   {parts: onlyCount, add: addNothing, result: count, merge: mergeNothing},
+	"sum":     {parts: onlyValue, add: addToSum, result: value, merge: mergeSums},
+	"avg":     {parts: sumAndCount, add: addToMean, result: mean, merge: mergeSums},
+	"min":     {parts: onlyValue, add: extreme(-1), result: value, pick: func(a, b input) int { return Order(a.Value, b.Value) }},
+	"max":     {parts: onlyValue, add: extreme(1), result: value, pick: func(a, b input) int { return Order(b.Value, a.Value) }},
+	"first":   {parts: valueIfAny, add: keepFirst, result: value, takesNull: true, pick: tie},
+	"last":    {parts: onlyValue, add: keepLast, result: value, takesNull: true, pick: tie, latest: true},
+	"arg_min": {parts: valueAndBy, add: extremeBy(-1), result: value, pick: func(a, b input) int { return Order(a.By, b.By) }},
+	"arg_max": {parts: valueAndBy, add: extremeBy(1), result: value, pick: func(a, b input) int { return Order(b.By, a.By) }},
+	"list":    {parts: onlyValue, add: addToList, result: value, takesNull: true, bag: listBag},
+
+	"approx_count_distinct": sketched(distinctSketch),
+}
+
+// functionOf returns how a call accumulates.
+func functionOf(call *expr.Aggregate) *function {
+	switch {
+	case call.Name == "approx_quantile":
+		fractions, _ := call.Args[1].NewEvaluator().Eval(record.Record{}, nil) // it is a constant
+		return sketched(quantileSketch(fractions.Clone()))
+	case call.Distinct:
+		return &function{parts: onlyCount, add: addNothing, result: count, bag: setBag}
+	}
+	return functions[call.Name]
+}
+
+// sketched returns a function whose state is a bag of bounded size, as Value, and its result, as By.
+func sketched(b *bag) *function {
+	return &function{parts: sketchAndResult, bag: b, add: func(s state, in input) (state, bool, error) {
+		if err := b.accepts(in.Value); err != nil {
+			return s, false, err
+		}
+		c := contents{data: []byte(s.Value.Text())}
+		if b.add(&c, in.Value, 0); string(c.data) == s.Value.Text() {
+			return s, false, nil
+		}
+		result, err := b.result(&c)
+		s.Value, s.By = record.Bytes(c.data), result
+		return s, true, err
+	}, result: func(s state) record.Value {
+		if s.Count == 0 {
+			s.By, _ = b.result(new(contents))
+		}
+		return s.By
+	}}
+}
+
+func addNothing(s state, _ input) (state, bool, error) { return s, true, nil }
+func mergeNothing(s, _ state) (state, error)           { return s, nil }
+func tie(_, _ input) int                               { return 0 }
+
+// mergeSums goes on in decimals where integers overflow, since whether they do on the way depends on the order.
+func mergeSums(s, other state) (state, error) {
+	sum, err := expr.Add(s.Value, other.Value)
+	if kind := s.Value.Kind(); err != nil && (kind == record.KindInt || kind == record.KindUint) {
+		sum, err = expr.Add(record.Decimal(cast.Exact(s.Value)), other.Value)
+	}
+	s.Value = sum
+	return s, err
+}
+
+// Order is [expr.Compare], but puts values that cannot be compared in the order of their kinds.
+// Records that are folded apart meet too late for one of them to be refused.
+func Order(a, b record.Value) int {
+	if a.Kind() == record.KindInt && b.Kind() == record.KindInt {
+		return cmp.Compare(a.Int(), b.Int())
+	}
+	if order, err := expr.Compare(a, b); err == nil {
+		return order
+	}
+	return cmp.Or(cmp.Compare(a.Kind(), b.Kind()), cmp.Compare(a.String(), b.String()))
 }
 
 // count adds one record to s, which then borrows from in. With an error, s stays as it was.
@@ -78,13 +152,21 @@ func addToMean(s state, in input) (state, bool, error) {
 	return addNumber(s, record.Decimal(record.Fixed{}), in.Value)
 }
 
-func addNumber(s state, zero, v record.Value) (_ state, changed bool, err error) {
+func needsNumber(v record.Value) error {
 	switch kind := v.Kind(); {
 	case kind == record.KindText:
-		return s, false, fmt.Errorf("needs a number, not %s (text); cast it, as in x::double", cast.Show(v))
+		return fmt.Errorf("needs a number, not %s (text); cast it, as in x::double", cast.Show(v))
 	case kind < record.KindInt || kind > record.KindDecimal:
-		return s, false, fmt.Errorf("needs a number, not %s (%v)", cast.Show(v), kind)
-	case s.Count == 0:
+		return fmt.Errorf("needs a number, not %s (%v)", cast.Show(v), kind)
+	}
+	return nil
+}
+
+func addNumber(s state, zero, v record.Value) (_ state, changed bool, err error) {
+	if err := needsNumber(v); err != nil {
+		return s, false, err
+	}
+	if s.Count == 0 {
 		s.Value = zero
 	}
 	s.Value, err = expr.Add(s.Value, v)

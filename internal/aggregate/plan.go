@@ -2,6 +2,7 @@
 //
 // It stores nothing. For a record, a step has a [Worker] load the group's stored states and add the
 // record, stores them again if they have changed, and then has the worker evaluate its expressions.
+// A window folds its records into a [Tally] instead, and merges those.
 package aggregate
 
 import (
@@ -44,7 +45,7 @@ func NewPlan(expressions []*expr.Expr) *Plan {
 	for i, x := range slices.Backward(expressions) {
 		for _, call := range x.Aggregates() {
 			normal := call.Normal()
-			all[normal] = Aggregate{function: functions[call.Name], Distinct: call.Distinct, user: i, call: call, normal: normal}
+			all[normal] = Aggregate{function: functionOf(call), Distinct: call.Distinct, user: i, call: call, normal: normal}
 		}
 	}
 	p, uses := &Plan{expressions: expressions}, map[string]int{}

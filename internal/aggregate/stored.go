@@ -25,16 +25,21 @@ func valuePart(suffix string) part {
 	}}
 }
 
+func byPart(suffix string) part {
+	return part{suffix, func(s *state) record.Value { return s.By }, func(s *state, v record.Value) { s.By = v }}
+}
+
 func countPart(suffix string) part {
 	return part{suffix, func(s *state) record.Value { return record.Int(s.Count) }, func(s *state, v record.Value) { s.Count = v.Int() }}
 }
 
 var (
-	onlyValue   = []part{valuePart("")}
-	onlyCount   = []part{countPart("")}
-	sumAndCount = []part{valuePart(" sum"), countPart(" count")}
-	valueIfAny  = []part{valuePart(""), countPart(" found")}
-	valueAndBy  = []part{valuePart(""), {" by", func(s *state) record.Value { return s.By }, func(s *state, v record.Value) { s.By = v }}}
+	onlyValue       = []part{valuePart("")}
+	onlyCount       = []part{countPart("")}
+	sumAndCount     = []part{valuePart(" sum"), countPart(" count")}
+	valueIfAny      = []part{valuePart(""), countPart(" found")}
+	valueAndBy      = []part{valuePart(""), byPart(" by")}
+	sketchAndResult = []part{valuePart(" sketch"), byPart("")}
 )
 
 func storedShape(aggregates []Aggregate) *record.Shape {

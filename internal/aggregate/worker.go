@@ -18,6 +18,11 @@ type Worker struct {
 	calls   []call
 	states  []state
 	results []record.Value
+	pending []pending
+
+	// The memory of tallies, which is never used again.
+	free  []cell
+	arena record.Arena
 }
 
 type call struct {
@@ -28,7 +33,7 @@ type call struct {
 // NewWorker returns a worker for p.
 func (p *Plan) NewWorker() *Worker {
 	n := len(p.Aggregates)
-	w := &Worker{plan: p, stored: make([]record.Value, len(p.shape.Names())), calls: make([]call, n), states: make([]state, n), results: make([]record.Value, n)}
+	w := &Worker{plan: p, stored: make([]record.Value, len(p.shape.Names())), calls: make([]call, n), states: make([]state, n), results: make([]record.Value, n), pending: make([]pending, n)}
 	results := map[string]*record.Value{}
 	for i, a := range p.Aggregates {
 		if a.call.Filter != nil {
@@ -92,6 +97,12 @@ func (w *Worker) Eval(r record.Record, from connector.Origin, values []record.Va
 	for i := range w.states {
 		w.results[i] = w.plan.Aggregates[i].result(w.states[i])
 	}
+	return w.EvalWith(w.results, r, from, values)
+}
+
+// EvalWith is like [Worker.Eval], but is given the result of each aggregate.
+func (w *Worker) EvalWith(results []record.Value, r record.Record, from connector.Origin, values []record.Value) (failed int, err error) {
+	copy(w.results, results)
 	for i, e := range w.expressions {
 		if values[i], err = e.Eval(r, from); err != nil {
 			return i, err

@@ -21,6 +21,8 @@ var aggregateFunctions = []*function{
 	{names: "arg_min argmin min_by", args: "value, by value", doc: "`value` of the first record with the smallest `by`", prepare: keepsFlavor},
 	{names: "arg_max argmax max_by", args: "value, by value", doc: "`value` of the first record with the largest `by`", prepare: keepsFlavor},
 	{names: "list array_agg", args: "value", doc: "All values in order, nulls too"},
+	{names: "approx_count_distinct", args: "value", doc: "`count(distinct value)` in at most 4 KiB: exact up to 500, and then with a standard error of 1.6%"},
+	{names: "approx_quantile", args: "value, fraction value", doc: "A double within 0.8% of the smallest value that has this fraction of all at or below it. A list of fractions gives a list", prepare: takesFractions},
 }
 
 var aggregates = byName(aggregateFunctions)
@@ -32,6 +34,19 @@ var withinRecord = map[string]string{
 }
 
 func keepsFlavor(n *node) { n.flavor = n.args[0].flavor }
+
+func takesFractions(n *node) {
+	arg := n.args[1]
+	fractions := []record.Value{arg.value}
+	if arg.is(record.KindList) {
+		fractions = arg.value.List()
+	}
+	for _, f := range fractions {
+		if arg.op != opConstant || !numbers.has(f.Kind()) || !(f.Float() >= 0 && f.Float() <= 1) {
+			refuse(arg.offset, "the fraction must be a constant from 0 to 1, or a list of them, as in approx_quantile(x, 0.95)")
+		}
+	}
+}
 
 // Aggregate is a call of an aggregate.
 type Aggregate struct {
@@ -47,6 +62,27 @@ func ParseWithAggregates(src string) (*Expr, error) { return parse(src, true) }
 // Aggregates returns the aggregates that x calls.
 func (x *Expr) Aggregates() []*Aggregate { return x.aggregates }
 
+// Mention is a field's name, and where an expression has it.
+type Mention struct {
+	Name   string
+	Offset int
+}
+
+// OutsideAggregates returns the fields that x reads, other than for its aggregates.
+func (x *Expr) OutsideAggregates() (fields []Mention) {
+	var walk func(*node)
+	walk = func(n *node) {
+		if n.op == opField {
+			fields = append(fields, Mention{n.name, n.offset})
+		}
+		for _, arg := range n.args {
+			walk(arg)
+		}
+	}
+	walk(x.root)
+	return fields
+}
+
 // Bind tells e where to find the value of each of its expression's aggregates.
 func (e *Evaluator) Bind(aggregates []*record.Value) { e.aggregates = aggregates }
 
@@ -58,7 +94,7 @@ func (p *parser) aggregate(name token, fn *function) *node {
 	}
 	switch {
 	case !p.mayAggregate:
-		refuse(name.start, "%s is an aggregate of many records, and belongs in the compute of a running step%s", name.key, hint)
+		refuse(name.start, "%s is an aggregate of many records, and belongs in the compute of a running or window step%s", name.key, hint)
 	case p.inAggregate:
 		refuse(name.start, "an aggregate cannot be inside another; compute %s in a step before this one%s", name.key, hint)
 	}
