@@ -31,11 +31,13 @@ const (
 	processKind = "process"
 	asyncKind   = "async"
 	joinKind    = "join"
+	windowKind  = "window"
+	topKind     = "top"
 	timeKind    = "time"
 	orderKind   = "order"
 )
 
-var keyedKinds = []string{processKind, asyncKind, joinKind}
+var keyedKinds = []string{processKind, asyncKind, joinKind, windowKind, topKind}
 
 // DefaultConcurrency is how many calls an async step makes at once, unless it is given [Concurrency].
 const DefaultConcurrency = 64

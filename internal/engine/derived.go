@@ -61,13 +61,13 @@ func (w *Worker) Resume(step *Step, o *Origin, f func() error) {
 	if w.err != nil {
 		return
 	}
-	from := w.from
-	w.from = &o.origin
-	w.ordinal++
+	from, ordinal := w.from, w.ordinal
+	w.resumed++
+	w.from, w.ordinal = &o.origin, -w.resumed
 	if err := f(); err != nil && w.err == nil {
 		w.err = fmt.Errorf("%s: %s: %w", w.Meta().Position(), step.Name, err)
 	}
-	w.from = from
+	w.from, w.ordinal = from, ordinal
 }
 
 // Time returns the event time of the call's record or timer, or [merge.Dawn].

@@ -76,6 +76,7 @@ type Worker struct {
 	part     *part
 	tally    tally
 	ordinal  int64
+	resumed  int64   // gives ordinals that no record has
 	from     *origin // of the record in hand, unless it is the lane's own
 	lastHeld any     // a heldEmitter
 	atEnd    []func()

@@ -29,7 +29,7 @@ func TestMistakesWithAggregates(t *testing.T) {
 		}
 	}
 	_, err := Parse("1 + sum(a)")
-	if got, ok := errors.AsType[*Error](err); !ok || got.Offset != 4 || !strings.Contains(got.Message, "compute of a running step; within one record, use list_sum") {
+	if got, ok := errors.AsType[*Error](err); !ok || got.Offset != 4 || !strings.Contains(got.Message, "compute of a running or window step; within one record, use list_sum") {
 		t.Errorf("got %#v", err)
 	}
 }

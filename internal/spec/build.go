@@ -180,6 +180,10 @@ func (b *Built) addSteps(in stream, at stepsPlace, steps []step) (stream, []Node
 		switch body := body.(type) {
 		case *join:
 			body.other, body.name = b.source(body.With), name
+		case *window:
+			body.name = name
+		case *top:
+			body.name = name
 		case *dedupe:
 			body.timed = at.timed
 		}

@@ -23,7 +23,7 @@ func TestMistakesInStepsThatRemember(t *testing.T) {
 		"running: {compute: {n: sum(max(a))}}":               `p.yaml:5:32: an aggregate cannot be inside another`,
 		"running: {compute: {n: arg_max(a, b)}}":             `YAML splits at commas`,
 		"running: {key: max(a), compute: {n: count(*)}}":     `p.yaml:5:20: max is an aggregate`,
-		"filter: a > avg(a)":                                 `p.yaml:5:17: avg is an aggregate of many records, and belongs in the compute of a running step`,
+		"filter: a > avg(a)":                                 `p.yaml:5:17: avg is an aggregate of many records, and belongs in the compute of a running or window step`,
 	} {
 		if err := plan(withStep(step)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\n got: %v\nwant: %s", step, err, want)

@@ -24,6 +24,8 @@ type step struct {
 	Explode  *explode      `yaml:"explode" oneof:"step" doc:"Make a record for each item of a list."`
 	Dedupe   *dedupe       `yaml:"dedupe" oneof:"step" doc:"Keep the first record of each key."`
 	Running  *running      `yaml:"running" oneof:"step" doc:"Add running values, such as a count or a sum for each key."`
+	Window   *window       `yaml:"window" oneof:"step" doc:"Make a record of aggregates for each key and span of event time."`
+	Top      *top          `yaml:"top" oneof:"step" doc:"Keep the first few records in an order, of each window or of the whole input."`
 	Join     *join         `yaml:"join" oneof:"step" doc:"Add the matching record of another source."`
 	HTTP     *httpStep     `yaml:"http" oneof:"step" doc:"Make a request for each record, many at once."`
 	Postgres *postgresStep `yaml:"postgres" oneof:"step" doc:"Run a query for each record, several at once."`
@@ -57,6 +59,10 @@ func (s *step) body() (kind string, _ stepBody) {
 		return "dedupe", s.Dedupe
 	case s.Running != nil:
 		return "running", s.Running
+	case s.Window != nil:
+		return "window", s.Window
+	case s.Top != nil:
+		return "top", s.Top
 	case s.Join != nil:
 		return "join", s.Join
 	case s.HTTP != nil:
