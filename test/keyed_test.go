@@ -94,7 +94,7 @@ checkpoint: {drain_timeout: 3s}`, addr, s.url))
 
 func TestWebhooksThroughAnAsyncStepAreSavedEvenIfTheyAreOnlyPrinted(t *testing.T) {
 	t.Parallel()
-	dir := rig.Project(t, "source: {http: {listen: '127.0.0.1:0'}}\nsteps: [http: {url: 'http://127.0.0.1/'}]")
+	dir := rig.Project(t, "source: {http: {listen: 8080}}\nsteps: [http: {url: 'http://127.0.0.1/'}]")
 	if said := rig.Run(t, dir, 0, "check", "p.yaml"); !strings.Contains(said, ".weir") {
 		t.Error(said)
 	}

@@ -21,7 +21,7 @@ type join struct {
 	Match  match          `yaml:"match" required:"true" doc:"FIELD: EXPRESSION for each field of the record that must equal an expression of the other's."`
 	Into   *field         `yaml:"into" doc:"The field that gets the other's record; by default that source's name."`
 	Type   string         `yaml:"type" enum:"inner,left" doc:"Whether a record without a match is dropped, as it is by default, or goes on with null."`
-	Within *time.Duration `yaml:"within" doc:"Join two streams, whose records match if their times are at most this far apart. Without it, the other source is a table."`
+	Within *time.Duration `yaml:"within" min:"0s" doc:"Join two streams, whose records match if their times are at most this far apart. Without it, the other source is a table."`
 
 	other stream // set for each build
 	name  string

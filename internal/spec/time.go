@@ -15,11 +15,11 @@ import (
 // timing is a source's keys for the ordered merge.
 type timing struct {
 	Time          *expression    `yaml:"time" doc:"A record's event time: a timestamp, ISO 8601 text or a Unix time. For Kafka it is by default the record's timestamp."`
-	MaxOutOfOrder *time.Duration `yaml:"max_out_of_order" doc:"How far a lane's watermark stays behind its latest time; by default 10s on live input, while files that end have no late records."`
+	MaxOutOfOrder *time.Duration `yaml:"max_out_of_order" min:"0s" doc:"How far a lane's watermark stays behind its latest time; by default 10s on live input, while files that end have no late records."`
 	Idle          *time.Duration `yaml:"idle" min:"1ms" doc:"How long a lane may be silent at its head before it no longer holds the watermark; by default 1m."`
-	MaxFuture     *time.Duration `yaml:"max_future" doc:"How far ahead of the clock a time may be and still move the watermark; by default 1h."`
+	MaxFuture     *time.Duration `yaml:"max_future" min:"0s" doc:"How far ahead of the clock a time may be and still move the watermark; by default 1h."`
 	Priority      *int           `yaml:"priority" doc:"Sources with a higher one are read first; by default 0."`
-	HoldFor       *time.Duration `yaml:"hold_for" doc:"Keep each record back until the clock is this far past its time."`
+	HoldFor       *time.Duration `yaml:"hold_for" min:"0s" doc:"Keep each record back until the clock is this far past its time."`
 }
 
 func (s *source) hasTime() bool { return s.Time != nil || s.Kafka != nil }
@@ -134,7 +134,7 @@ func (e expression) instant() timeFunc {
 	evaluator, redact := e.NewEvaluator(), redactor(e.node)
 	return func(r record.Record, from connector.Origin) (time.Time, error) {
 		v, err := evaluator.Eval(r, from)
-		if t, ok := cast.Instant(v); ok || err != nil {
+		if t, ok := cast.Instant(v); ok && !v.IsNull() || err != nil {
 			return t, redact(err)
 		}
 		switch {
