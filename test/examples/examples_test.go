@@ -47,15 +47,18 @@ func follow(t *testing.T, readme string) {
 	text, err := os.ReadFile(readme)
 	must(t, err)
 	dir, printed, compared := t.TempDir(), []byte{}, false
+	place := func(log string) {
+		files, _ := fs.Glob(os.DirFS(filepath.Dir(readme)), "[^.]*.*")
+		for _, name := range files {
+			content, err := os.ReadFile(filepath.Join(filepath.Dir(readme), name))
+			must(t, errors.Join(err, os.WriteFile(filepath.Join(dir, name), bytes.ReplaceAll(content, []byte("127.0.0.1:9092"), []byte(log)), 0o666)))
+		}
+	}
+	place("") // until the README starts a log
 	for _, block := range regexp.MustCompile("(?s)```(sh|text)\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
 		switch kind, body := block[1], block[2]; {
 		case body == "weir serve\n": // on a free port, since the usual one may be taken
-			addr := rig.Start(t, dir, "serve", "--listen", ":0", "--http", "off").Says(`127\.0\.0\.1:\d+`)
-			files, _ := fs.Glob(os.DirFS(filepath.Dir(readme)), "[^.]*.*")
-			for _, name := range files {
-				content, err := os.ReadFile(filepath.Join(filepath.Dir(readme), name))
-				must(t, errors.Join(err, os.WriteFile(filepath.Join(dir, name), bytes.ReplaceAll(content, []byte("127.0.0.1:9092"), []byte(addr)), 0o666)))
-			}
+			place(rig.Start(t, dir, "serve", "--listen", ":0", "--http", "off").Says(`127\.0\.0\.1:\d+`))
 		case kind == "sh":
 			var said strings.Builder
 			cmd := exec.CommandContext(t.Context(), "sh", "-ec", body)
