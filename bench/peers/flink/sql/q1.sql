@@ -1,0 +1,1 @@
+SELECT auction, bidder, 0.908 * price AS price, ts, extra FROM bids
