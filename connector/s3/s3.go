@@ -122,6 +122,7 @@ func (c Connection) open(at location) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
+	transport.MaxIdleConnsPerHost = 128 // an ordered read has that many objects open
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
 		if err != nil {

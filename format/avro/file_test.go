@@ -76,7 +76,7 @@ func TestResuming(t *testing.T) {
 	file, _ := smallBlocks(t)
 	formattest.Resumes(t, avro.Records(avro.Options{}), file, 1)
 	file, _ = sensorFile(t, avro.Options{Schema: generate.SensorsSchema, Codec: "none"}, 1100)
-	formattest.ReadsLittle(t, avro.Records(avro.Options{}), file, 2)
+	formattest.ReadsLittle(t, avro.Records(avro.Options{}), file, 4)
 }
 
 func TestCutAndDamagedFiles(t *testing.T) {

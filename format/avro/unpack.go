@@ -136,7 +136,12 @@ type block struct {
 
 func (u *unpacker[T]) Next(size int) (format.Block[T], error) {
 	out := format.Block[T]{First: u.at.Record}
-	u.file.Ahead = min(16*int64(size), readAhead)
+	// An ordered read may want no more of a file than its first records.
+	if first := u.file.Ahead == 0; first {
+		u.file.Ahead = min(2*int64(size), readAhead)
+	} else {
+		u.file.Ahead = min(64*int64(size), readAhead)
+	}
 	var blocks []block
 	for u.at.Offset != u.file.End && (len(blocks) == 0 || out.Size < size) {
 		b, next, err := u.block()

@@ -90,6 +90,7 @@ func pollLane[T any](r *Run, l *lane, opened connector.Lane[T], out *Stream[T], 
 	if err != nil || batch.Records == nil && batch.Position == nil && batch.Committed == nil {
 		r.budget.Resize(share, 0)
 		if ended = fault.IsEnd(err); err != nil && !ended {
+			r.sequencer.polled(l, true) // while it fails, it is not known to be at its head
 			return false, err
 		}
 		if ended {

@@ -177,7 +177,7 @@ func (s *sequencer) look(l *lane, now int64) {
 		p.held, p.bytes, j.parts = nil, j.size, nil
 		m.outbox = append(m.outbox, message{part: p})
 		s.note(l)
-		l.place.progress.passed(j, lm.next > lm.first)
+		l.place.progress.passed(j, lm.list.origins)
 		lm.job, lm.held, lm.list = nil, nil, nil
 		s.pass(j)
 		s.release(j)

@@ -32,9 +32,9 @@ func (s *sequencer) allowance(l *lane) int {
 	case !l.merging.active && pending > 0:
 		return 0
 	case !l.merging.active: // it may be long until it is needed
-		return int(min(max(r.config.Memory/16/int64(max(m.lanes, 1)), least), probe))
+		return max(int(min(max(r.config.Memory/16/int64(max(m.lanes, 1)), least), probe)), l.place.progress.leastPoll())
 	case pending == 0:
-		return size
+		return max(size, l.place.progress.leastPoll())
 	case pending < s.ceiling && r.budget.Used()+int64(size) <= r.config.Memory/2:
 		return size
 	}

@@ -24,6 +24,9 @@ type progress struct {
 type taken struct {
 	// From is the least offset that a batch can start at, unless the lane has started over.
 	From int64 `json:"from"`
+	// First is the fingerprint of the source record at From, or 0. Size is that of the batch.
+	First uint64 `json:"first,omitempty"`
+	Size  int    `json:"size"`
 	// Of those that came of the source record at Through, Count were released. The first had Branch.
 	Through int64  `json:"through"`
 	Count   int    `json:"count"`
@@ -66,8 +69,11 @@ func (p *progress) skip(j *job, origins []origin) (n int) {
 		n++
 	}
 	found := n < len(origins) && origins[n].offset == t.Through
-	// A file that was replaced is read from its start, and nothing of that may be skipped.
-	if j.offset < t.From || found && origins[n].branch != t.Branch || !found && n < len(origins) && t.From == 0 {
+	// A file that was replaced is read from its start, and nothing of that may be skipped. Its
+	// batch is no smaller than the last time, so it has to have the very record.
+	file := j.fingerprinter != nil && len(origins) > 0 && origins[0].file != ""
+	otherStart := j.offset < t.From || j.offset == t.From && t.First != 0 && j.first != t.First
+	if otherStart || found && origins[n].branch != t.Branch || !found && (file || n < len(origins) && t.From == 0) {
 		p.Taken = taken{}
 		return 0
 	}
@@ -86,16 +92,25 @@ func (p *progress) reached(j *job, origins []origin) {
 			*t = taken{Through: o.offset, Count: 1, Branch: o.branch}
 		}
 	}
-	p.Taken.From = j.offset
+	p.Taken.From, p.Taken.First, p.Taken.Size = j.offset, j.first, j.size
 }
 
-// passed notes that the position has moved past a batch. Unless some of that was
-// released only now, the next may have more to skip.
-func (p *progress) passed(j *job, released bool) {
-	if released {
+// leastPoll returns the size of a batch that has all that is to be skipped. A format may
+// need to see past a record to know that it is whole.
+func (p *progress) leastPoll() int {
+	if p.Taken.Count == 0 {
+		return 0
+	}
+	return p.Taken.Size + p.Taken.Size/8 + 64
+}
+
+// passed notes that the position has moved past a batch. If that ends before what was
+// released, the next has more to skip.
+func (p *progress) passed(j *job, origins []origin) {
+	if n := len(origins); n > 0 && origins[n-1].offset >= p.Taken.Through {
 		p.Taken = taken{}
 	} else if p.Taken.Count > 0 && j.process != nil {
-		p.Taken.From = j.offset + 1
+		p.Taken.From, p.Taken.First = j.offset+1, 0
 	}
 }
 

@@ -92,7 +92,9 @@ func decode[T any](w *Worker, records connector.Records[T], emit func(T)) {
 			return
 		}
 		if w.part.read++; w.part.read == 1 && w.job.ordered() {
-			w.job.offset = records.Meta().Offset
+			if w.job.offset = records.Meta().Offset; w.job.fingerprinter != nil {
+				w.job.first = w.job.fingerprinter.Fingerprint()
+			}
 		}
 		w.ordinal++
 		switch {

@@ -19,8 +19,9 @@ type job struct {
 	position  []byte
 	committed func()
 	size      int
-	offset    int64 // of an ordered lane's first record
-	share     int   // of the budget, until its parts take that over
+	offset    int64  // of an ordered lane's first record
+	first     uint64 // and its fingerprint, or 0
+	share     int    // of the budget, until its parts take that over
 
 	records connector.Origin // of a lane's batch
 	process func(*Worker)    // nil if there are no records

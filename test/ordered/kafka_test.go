@@ -204,7 +204,7 @@ var outageTests = map[string]func(*cluster){
 		dir := rig.Project(c, c.own(strings.Replace(topicAndFile, "in.json", "in.json, follow: true", 1)))
 		write(c, dir, "in.json", lines(1))
 		p := rig.Start(c, dir, "run", "p.yaml", "--admin", "127.0.0.1:0")
-		url := strings.TrimSuffix(p.Says(`http://\S+/metrics`), "metrics") + "status"
+		url := p.Says(`http://\S+/metrics`)
 		p.Says(`"n":1,`)
 		c.stop()
 		rig.Await(c, "the merge to be held", func() bool {
@@ -212,7 +212,7 @@ var outageTests = map[string]func(*cluster){
 			must(c, err)
 			page, _ := io.ReadAll(response.Body)
 			must(c, response.Body.Close())
-			return strings.Contains(string(page), `"behind"`)
+			return strings.Contains(string(page), `weir_merge_hold{condition="behind"`)
 		})
 		write(c, dir, "in.json", lines(1, 2))
 		c.restart()
