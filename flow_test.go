@@ -177,3 +177,21 @@ func TestPanicInBuildingAStepAfterAKeyedOneIsReported(t *testing.T) {
 	weir.To(weir.Apply(counted, func(connector.Origin, func(int)) func(string) error { panic("mine") }), new(weirtest.Sink[int]))
 	fails(t, p.Run(t.Context()), "panic: mine")
 }
+
+func TestTimersWaitWhileTheStepTheyFeedIsFull(t *testing.T) {
+	onBoth(t, func(t *testing.T, clock weirtest.Clock, step keyedStep) {
+		const keys = 20_000
+		p, source := weirtest.New(t), weirtest.SourceOf(upTo(keys)...)
+		p.Workers, p.Log = 1, slog.New(slog.DiscardHandler)
+		var fired atomic.Int64
+		alarms := step(weir.KeyBy(weir.Merge(weir.From(p, source), weir.From(p, new(weirtest.Source[int]))), modulo(keys)), func(c *textCall, n int) error {
+			c.SetTimer("", c.Now().Add(time.Duration(1+n/1000)*time.Second))
+			return nil
+		}, weir.OnTimer(func(c *textCall, _ string) error { fired.Add(1); c.Emit(""); return nil }))
+		weir.To(weir.Async(weir.Unordered(alarms), func(context.Context, string) (string, error) { return "", errDown }), new(weirtest.Sink[string]))
+		weirtest.Start(t, p)
+		if clock.Advance(time.Minute); fired.Load() < 1000 || fired.Load() > 5000 || unfinished(p) > 7000 {
+			t.Errorf("%d timers have fired, and %d events are unfinished", fired.Load(), unfinished(p))
+		}
+	})
+}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/record"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -111,4 +113,40 @@ func TestPromise6IntervalJoinEqualsALoopThroughAllTrouble(t *testing.T) {
 		same(t, "results", strings.Join(slices.Sorted(slices.Values(sink.Records())), "\n"), strings.Join(slices.Sorted(slices.Values(want)), "\n"))
 		same(t, "late records", len(letters.Records()), late)
 	})
+}
+
+func TestEventTimeEndsWithTheInputThoughTheTableIsLive(t *testing.T) {
+	weirtest.WithClock(t, func(t *testing.T, clock weirtest.Clock) {
+		p, rows, sink := weirtest.New(t), new(weirtest.Source[int]), new(weirtest.Sink[string])
+		rows.Send("0", 10)
+		timed := weir.Timed(weir.From(p, listing(0, countingLane("file", 0, 2))), second)
+		joined := weir.JoinTable(weir.KeyBy(timed, lastDigit), weir.KeyBy(weir.From(p, rows), lastDigit))
+		weir.To(weir.Process(weir.KeyBy(joined, func(j pair) int { return j.Right }), func(c *textCall, _ pair) error {
+			c.SetTimer("", c.Time().Add(time.Hour))
+			return nil
+		}, weir.EventTime(), weir.OnTimer(func(c *textCall, _ string) error { c.Emit(fmt.Sprint(c.Key())); return nil })), sink)
+		weirtest.Start(t, p)
+		clock.Settle()
+		holds(t, sink, "10")
+		same(t, "filtered, by the join and by the step after it", p.Status().Filtered, 2)
+	})
+}
+
+func TestJoinRemovesWhatCanNoLongerMatch(t *testing.T) {
+	p, source, dir := weirtest.New(t), new(weirtest.Source[int]), t.TempDir()
+	p.State, p.UntilEnd = weir.StateDir(dir), true
+	keyed := weir.KeyBy(weir.Timed(weir.From(p, source), second, weir.MaxOutOfOrder(0)), lastDigit)
+	weir.To(weir.JoinWithin(keyed, keyed, 5*time.Second), new(weirtest.Sink[pair]))
+	source.End()
+	for _, step := range []struct{ record, states int }{{1, 2}, {5, 2}, {20, 0}} {
+		source.Send("0", step.record)
+		succeeds(t, p.Run(t.Context()))
+		report, err := engine.Inspect(t.Context(), dir, engine.Query{Keys: []record.Value{record.Int(1)}, Limit: 10})
+		succeeds(t, err)
+		states := 0
+		for _, key := range report.Steps[0].Keys {
+			states += len(key.States)
+		}
+		same(t, fmt.Sprint("the first key's maps after ", step.record), states, step.states)
+	}
 }

@@ -402,3 +402,35 @@ func TestMistakesInOrdering(t *testing.T) {
 		fails(t, p.Run(t.Context()), want)
 	}
 }
+
+func TestLaneThatUntilEndHasEndedHoldsTheWatermarkIfItHadRecords(t *testing.T) {
+	p, source, sink := marks(t, weir.MaxOutOfOrder(0))
+	p.UntilEnd = true
+	source.Send("empty")
+	source.Send("slow", 10)
+	source.Send("fast", 20, 30)
+	source.End()
+	succeeds(t, p.Run(t.Context()))
+	same(t, "the watermark", watermark(p), 10)
+	source.Send("slow", 11)
+	succeeds(t, p.Run(t.Context()))
+	holds(t, sink, "10", "20", "30", "11")
+}
+
+func TestSourceLeavesTheMergeOnlyBetweenBatches(t *testing.T) {
+	weirtest.WithClock(t, func(t *testing.T, clock weirtest.Clock) {
+		source, sink := weirtest.SourceOf(-100, 0), new(weirtest.Sink[int])
+		held, plain := weirtest.New(t), weirtest.New(t)
+		weir.To(weir.Timed(weir.From(held, source), func(n int) time.Time { return y2k.Add(time.Duration(n) * time.Second) }, weir.HoldFor(time.Minute)), sink)
+		weir.To(weir.From(plain, source), sink)
+		plain.State = held.State
+		run := weirtest.Start(t, held)
+		clock.Settle()
+		succeeds(t, run.Stop())
+		fails(t, plain.Run(t.Context()), "in the middle of a batch")
+		succeeds(t, held.Run(t.Context()))
+		source.Send("0", 1)
+		succeeds(t, plain.Run(t.Context()))
+		holds(t, sink, -100, 0, 1)
+	})
+}

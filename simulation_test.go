@@ -108,6 +108,9 @@ func eachSeed(t *testing.T, test func(*testing.T, weirtest.Clock, *chaos)) {
 }
 
 func eachSeedOf(t *testing.T, seeds uint64, test func(*testing.T, weirtest.Clock, *chaos)) {
+	if testing.Short() {
+		seeds = max(seeds/5, 1)
+	}
 	for seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			weirtest.WithClock(t, func(t *testing.T, clock weirtest.Clock) {

@@ -25,10 +25,7 @@ func (r *Run) admit(deliver func(message) error) error {
 		switch m := r.sequencer.next(room); {
 		case m.job != nil && m.job.lane != nil:
 			stopped, err = r.admitJob(m.job, func(p *part) error { return deliver(message{part: p}) })
-		case m.ended && stopped == nil && r.closes():
-			if err = deliver(message{watermark: new(int64(closing))}); err == nil {
-				err = deliver(m)
-			}
+		case m.watermark != nil && *m.watermark == closing && !r.closes():
 		case m != message{}:
 			err = deliver(m)
 		default:
@@ -56,7 +53,7 @@ func (r *Run) admit(deliver func(message) error) error {
 // closes reports whether the end of the input is for good, so that event time ends with it.
 func (r *Run) closes() bool {
 	cut := r.config.UntilEnd || r.config.Replay != nil
-	return r.config.State == nil || r.reading.Err() == nil && !slices.ContainsFunc(r.graph.sources, func(s *source) bool { return cut && s.info.Live })
+	return r.config.State == nil || r.reading.Err() == nil && !slices.ContainsFunc(r.graph.sources, func(s *source) bool { return cut && s.info.Live && !s.isTable() })
 }
 
 // admitJob delivers a batch's parts. If a bad record stops the run, it ends the input, so

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/internal/codec"
 	"github.com/weir/weir/internal/engine/checkpoint"
+	"github.com/weir/weir/internal/engine/merge"
 	"github.com/weir/weir/internal/engine/state"
 	"github.com/weir/weir/internal/pack"
 	"github.com/weir/weir/internal/suggest"
@@ -183,7 +184,7 @@ func inspectStep(store checkpoint.Snapshot, step savedStep, q Query) (r StepRepo
 		return r, err
 	}
 	for _, key := range q.Keys {
-		report, err := inspectKey(store, step.ID, key, q.Limit)
+		report, err := inspectKey(store, step, key, q.Limit)
 		if err != nil {
 			return r, err
 		} else if len(report.States)+report.UnfinishedCount > 0 {
@@ -193,13 +194,20 @@ func inspectStep(store checkpoint.Snapshot, step savedStep, q Query) (r StepRepo
 	return r, nil
 }
 
-func inspectKey(store checkpoint.Store, step state.StepID, key record.Value, limit int) (KeyReport, error) {
+func inspectKey(store checkpoint.Store, step savedStep, key record.Value, limit int) (KeyReport, error) {
 	r, encoded := KeyReport{Key: key}, pack.AppendKey(nil, key)
-	all, err := state.Show(store, step, encoded, time.Now().UnixNano(), limit)
+	now := time.Now().UnixNano()
+	if step.EventTime {
+		now = merge.Dawn // all is shown, with its expiry
+	}
+	all, err := state.Show(store, step.ID, encoded, now, limit)
 	if err != nil {
 		return r, err
 	}
 	for _, named := range all {
+		if named.Name == timerList.Name {
+			continue
+		}
 		s := StateReport{Name: named.Name, Kind: named.Kind, More: named.More}
 		if len(named.Members) == 0 {
 			s.At = shownTime(named.At)
@@ -214,7 +222,7 @@ func inspectKey(store checkpoint.Store, step state.StepID, key record.Value, lim
 		r.States = append(r.States, s)
 	}
 	own := rangeOf(state.Hash(encoded))
-	err = state.Unfinished(store, step, func(keyRange uint8, sequence uint64, data []byte) error {
+	err = state.Unfinished(store, step.ID, func(keyRange uint8, sequence uint64, data []byte) error {
 		if keyRange != own {
 			return nil
 		}

@@ -43,7 +43,7 @@ type merging struct {
 	list  *heldList
 	next  int
 	share int // of the budget, for each record
-	first int // of the records that this epoch has not skipped
+	first int // of the records that the place's progress does not know of
 }
 
 func (s *sequencer) touch(l *lane) {
@@ -70,7 +70,12 @@ func (s *sequencer) part(l *lane) {
 	if s.note(l); m.active {
 		s.merger.active--
 	}
-	s.merger.Remove(m.Lane)
+	// A partition that has just had records may have more, however early the run ends.
+	if c := s.merger.run.config; m.active && l.exhausted && !l.dropped && !l.rests && c.UntilEnd && l.input.info.Live {
+		s.merger.Wait(m.Lane, status.AtHead, time.Now().UnixNano())
+	} else {
+		s.merger.Remove(m.Lane)
+	}
 	s.merger.lanes--
 	*m = merging{touched: m.touched}
 }
@@ -177,7 +182,7 @@ func (s *sequencer) look(l *lane, now int64) {
 		p.held, p.bytes, j.parts = nil, j.size, nil
 		m.outbox = append(m.outbox, message{part: p})
 		s.note(l)
-		l.place.progress.passed(j, lm.next > lm.first)
+		l.place.progress.passed(j, lm.list.origins)
 		lm.job, lm.held, lm.list = nil, nil, nil
 		s.pass(j)
 		s.release(j)

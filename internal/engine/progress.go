@@ -89,10 +89,10 @@ func (p *progress) reached(j *job, origins []origin) {
 	p.Taken.From = j.offset
 }
 
-// passed notes that the position has moved past a batch. Unless some of that was
-// released only now, the next may have more to skip.
-func (p *progress) passed(j *job, released bool) {
-	if released {
+// passed notes that the position has moved past a batch. If that ends before
+// what was released does, the next has more to skip.
+func (p *progress) passed(j *job, origins []origin) {
+	if n := len(origins); n > 0 && origins[n-1].offset >= p.Taken.Through {
 		p.Taken = taken{}
 	} else if p.Taken.Count > 0 && j.process != nil {
 		p.Taken.From = j.offset + 1

@@ -121,6 +121,9 @@ func NewRun(g *Graph, config Config) *Run {
 			}
 		},
 	}
+	for _, in := range r.inputs {
+		r.sequencer.feeding += in.weight()
+	}
 	r.newStages()
 	r.meter = newMeter(r)
 	return r

@@ -26,6 +26,8 @@ type sequencer struct {
 	ready   []*lane // whose head may be written
 	inHand  *job
 	closed  bool
+	feeding int  // the readers and lanes that are no table's
+	fed     bool // next has said that those are over
 	drained bool // next has said so
 	settled bool // and the keyed steps have given their last results
 
@@ -48,6 +50,14 @@ type input struct {
 	gated     time.Duration
 
 	queueBusy atomic.Int64
+}
+
+// weight is 0 for a table, which takes no part in event time or its end, and otherwise 1.
+func (in *input) weight() int {
+	if in.isTable() {
+		return 0
+	}
+	return 1
 }
 
 // lane is one epoch of a lane.
@@ -105,6 +115,7 @@ func (s *sequencer) add(l *lane, start func()) {
 	l.tracker, l.turn, l.passed = tracker.New[*job](s.ceiling), make(chan struct{}), make(chan struct{}, 1)
 	l.place = l.input.place(l.id)
 	s.lanes[l] = struct{}{}
+	s.feeding += l.input.weight()
 	if l.place.epochs = append(l.place.epochs, l); len(l.place.epochs) == 1 {
 		s.begin(l)
 	}
@@ -146,6 +157,7 @@ func (s *sequencer) open(in *input) {
 // readerEnded notes that in adds no more lanes. Unless it was cut short, that is a listing too.
 func (s *sequencer) readerEnded(in *input, whole bool) {
 	defer s.lock()()
+	s.feeding -= in.weight()
 	if s.readers--; whole {
 		s.open(in)
 	}
@@ -237,6 +249,7 @@ func (s *sequencer) retireIfOver(l *lane) {
 // retire returns the lane that was queued behind l.
 func (s *sequencer) retire(l *lane) *lane {
 	delete(s.lanes, l)
+	s.feeding -= l.input.weight()
 	signal(s.changed)
 	p, in := l.place, l.input
 	if l.forget && l.exhausted && !l.dropped {
@@ -256,14 +269,14 @@ func (s *sequencer) retire(l *lane) *lane {
 }
 
 // next returns a job, which must be followed by written; or a barrier, by finish; or the end
-// of the input, by settle; or nothing. Without room, it returns no job.
+// of the input, by settle; or a watermark, a merged part or job, or nothing. Without room, it returns no job.
 func (s *sequencer) next(room bool) message {
 	defer s.lock()()
 	if m := s.merger; m != nil {
 		if len(m.outbox) == 0 && (room || m.stopped) && !s.drained && (!s.due || s.travelling) {
 			s.merge(time.Now())
 		}
-		if s.due && !s.travelling || s.closed || len(s.lanes) == 0 {
+		if s.due && !s.travelling || s.closed || s.feeding == 0 {
 			s.flush()
 		}
 		if len(m.outbox) > 0 {
@@ -273,6 +286,11 @@ func (s *sequencer) next(room bool) message {
 		}
 	}
 	switch {
+	case !s.fed && s.feeding == 0 && !s.closed:
+		if s.fed = true; s.merger != nil {
+			s.merger.announced = closing
+		}
+		return message{watermark: new(int64(closing))}
 	case !s.drained && (s.closed || s.readers == 0 && len(s.lanes) == 0):
 		s.drained = true
 		return message{ended: true}

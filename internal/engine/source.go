@@ -21,6 +21,8 @@ type source struct {
 	redecode func(w *Worker, raw []byte) error
 }
 
+func (s *source) isTable() bool { return s.ordering != nil && s.ordering.Table }
+
 type reader struct {
 	io.Closer
 	run func(*Run, *input) error
