@@ -43,6 +43,7 @@ func AddOrdered[T any](g *Graph, in, out *Stream[T], name string, timeOf connect
 		}
 		var last origin
 		var ordinal int64
+		var density float64 // records for each byte of the last batch
 		return func(v T) error {
 			v, bytes := copier.Copy(v)
 			t := int64(merge.Dawn)
@@ -65,7 +66,8 @@ func AddOrdered[T any](g *Graph, in, out *Stream[T], name string, timeOf connect
 			}
 			h, _ := w.part.held.(*heldAs[T])
 			if h == nil {
-				h = &heldAs[T]{out: out}
+				room := min(int(1.1*density*float64(w.job.size))+1, 16<<10)
+				h = &heldAs[T]{heldList{origins: make([]origin, 0, room)}, make([]T, 0, room), out}
 				w.part.held = h
 			}
 			w.locateNext(&last, &ordinal, 0)
@@ -73,6 +75,7 @@ func AddOrdered[T any](g *Graph, in, out *Stream[T], name string, timeOf connect
 			*o = last
 			o.time, h.values = t, append(h.values, v)
 			h.memory += bytes + int(unsafe.Sizeof(last)) + last.weight()
+			density = float64(len(h.values)) / float64(max(w.job.size, 1))
 			w.tally.kept++
 			return nil
 		}
