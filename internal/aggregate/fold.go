@@ -101,7 +101,7 @@ func (w *Worker) commit(f *function, c *cell, p *pending, from connector.Origin)
 
 // replaces reports whether a record takes the place of one that came before it, given their pick and their times.
 func (f *function) replaces(order int, kept, at int64) bool {
-	if f.latest {
+	if f.latest && order == 0 {
 		return at >= kept
 	}
 	return cmp.Or(order, cmp.Compare(kept, at)) > 0
