@@ -23,7 +23,7 @@ def hop(table: str, size: int, every: int) -> str:
 
 
 def stamp(name: str) -> str:
-    return f"strftime(epoch_ms({name}), '%Y-%m-%dT%H:%M:%S.%g').rtrim('0').rtrim('.') || 'Z'"
+    return f"strftime(epoch_ms({name}::bigint), '%Y-%m-%dT%H:%M:%S.%g').rtrim('0').rtrim('.') || 'Z'"
 
 
 SPAN = f"{stamp('s')} window_start, {stamp('e')} window_end"
@@ -37,7 +37,7 @@ QUERIES = {
     "tumble": f"select k, {SPAN}, {ALL} from {hop('events', 300_000, 300_000)} group by k, s, e",
     "hop": f"select k, {SPAN}, {ALL} from {hop('events', 50_000, 20_000)} group by k, s, e",
     "session": f"select k, {SPAN}, {ALL} from {SESSIONS} group by k, s, e",
-    "daily": f"""select epoch_ms(t)::date::text as day, id % 2 = 1 odd, {SPAN}, {ALL}
+    "daily": f"""select epoch_ms(t::bigint)::date::text as day, id % 2 = 1 odd, {SPAN}, {ALL}
         from {hop('events', 86_400_000, 86_400_000)} group by 1, 2, s, e""",
     "chained": f"select {SPAN}, sum(n) / 60 rate, list(n order by t) ns from {hop(TENS, 60_000, 30_000)} group by s, e",
     "hot": f"""select k, {SPAN}, count(*) n, row_number() over (partition by s order by n desc, k nulls first) rank
