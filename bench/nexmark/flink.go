@@ -69,6 +69,7 @@ func (f flink) run(query string, s setting) (result measure.Result, d digest, er
 		return result, d, err
 	}
 	cmd := measure.Command(nil, f.java, fmt.Sprintf("-Xmx%dm", s.heap), "-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError",
+		"-XX:MaxDirectMemorySize=1g", // or else it is as small as the heap
 		"-XX:-UseDynamicNumberOfCompilerThreads", "-XX:+DisplayVMOutputToStderr", "-cp", f.classPath,
 		"Nexmark", query, s.api, strconv.Itoa(s.parallelism), f.warmUp, f.data, f.work)
 	var said strings.Builder
@@ -78,10 +79,8 @@ func (f flink) run(query string, s setting) (result measure.Result, d digest, er
 	}
 	timer := time.AfterFunc(patience, func() { _ = cmd.Process.Kill() })
 	_, err = measure.Finish(cmd, time.Now(), "")
-	if !timer.Stop() || err != nil && strings.Contains(err.Error(), "OutOfMemoryError") {
-		return result, d, fmt.Errorf("%s in %s: %w", query, s, errHeap)
-	} else if err != nil {
-		return result, d, err
+	if timer.Stop(); err != nil {
+		return result, d, fmt.Errorf("%w: %w", errFlink, err)
 	}
 	if err := json.Unmarshal([]byte(said.String()), &result); err != nil {
 		return result, d, fmt.Errorf("the figures of Flink, %q: %w", &said, err)
@@ -91,4 +90,4 @@ func (f flink) run(query string, s setting) (result measure.Result, d digest, er
 	return result, d, err
 }
 
-var errHeap = errors.New("the heap is too small")
+var errFlink = errors.New("the run of Flink failed")

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log"
 	"math"
 	"runtime"
 	"slices"
@@ -12,7 +13,7 @@ import (
 // ampleHeap is in MiB, as are the smaller heaps to try.
 const ampleHeap = 2048
 
-var heaps = []int{96, 128, 192, 256, 384, 512, 768, 1024}
+var heaps = []int{64, 96, 128, 192, 256, 384, 512, 768, 1024}
 
 // apis returns those in which the peer has a query, starting with the usual winner.
 func apis(query string) []string {
@@ -41,9 +42,6 @@ func (b *benchmark) tune(query string) (best setting, err error) {
 			}
 		}
 	}
-	if least == never {
-		return best, fmt.Errorf("%s with %d MiB: %w", query, ampleHeap, errHeap)
-	}
 	for _, heap := range heaps {
 		s := setting{best.api, best.parallelism, heap}
 		if cpu, err := b.try(query, s); err != nil || least.Seconds() >= 0.95*cpu.Seconds() {
@@ -60,7 +58,9 @@ func (b *benchmark) try(query string, s setting) (time.Duration, error) {
 	name := fmt.Sprintf("%s, %d events, trial of Flink %s in %s", query, b.events, b.flink.version, s)
 	return remember(b.journal, name, func() (time.Duration, error) {
 		result, _, err := b.flink.run(query, s)
-		if errors.Is(err, errHeap) {
+		// A want of heap shows in many ways, timeouts among them.
+		if errors.Is(err, errFlink) && s.heap < ampleHeap {
+			log.Print(err)
 			return never, nil
 		}
 		return result.CPU, err

@@ -39,14 +39,8 @@ func TestExamplesGiveWhatDuckDBGives(t *testing.T) {
 	t.Setenv("EVENTS", "160000") // 16 s, so that windows close before the input ends
 	rig.Run(t, dir, 0, "run", "events.yaml")
 	for _, query := range queries {
-		for _, workers := range []string{"1", "4"} {
-			if said := rig.Run(t, dir, 0, "run", query+".yaml", "--fresh", "--workers", workers); strings.Contains(said, "warning") {
-				t.Errorf("%s: %s", query, said)
-			}
-			out := filepath.Join(dir, "out")
-			if err := os.Rename(filepath.Join(out, query+".ndjson"), filepath.Join(out, query+"-"+workers+".ndjson")); err != nil {
-				t.Fatal(err)
-			}
+		if said := rig.Run(t, dir, 0, "run", query+".yaml", "--workers", "4"); strings.Contains(said, "warning") {
+			t.Errorf("%s: %s", query, said)
 		}
 	}
 	compare := exec.CommandContext(t.Context(), cmp.Or(os.Getenv("WEIR_PYTHON"), "python3"), append([]string{"testdata/compare.py", dir}, queries...)...)

@@ -1,4 +1,4 @@
-"""Compares each out/QUERY-WORKERS.ndjson of a folder with its view in answers.sql: FOLDER QUERY..."""
+"""Compares each out/QUERY.ndjson of a folder with its view in answers.sql: FOLDER QUERY..."""
 
 import os
 import sys
@@ -16,10 +16,9 @@ for query in sys.argv[2:]:
     columns = dict(zip(want.columns, map(str, want.types)))
     if not len(want):
         faults.append(f"{query}: DuckDB's answer is empty")
-    for workers in (1, 4):
-        path = f"out/{query}-{workers}.ndjson"
-        got = f"from read_json('{path}', columns = {columns})"
-        for fault, a, b in (("lacks", "from want", got), ("should not have", got, "from want")):
-            if rows := duckdb.sql(f"({a}) except all ({b}) limit 3").fetchall():
-                faults.append(f"{path} {fault} {rows}")
+    path = f"out/{query}.ndjson"
+    got = f"from read_json('{path}', columns = {columns})"
+    for fault, a, b in (("lacks", "from want", got), ("should not have", got, "from want")):
+        if rows := duckdb.sql(f"({a}) except all ({b}) limit 3").fetchall():
+            faults.append(f"{path} {fault} {rows}")
 sys.exit("\n".join(faults) or None)

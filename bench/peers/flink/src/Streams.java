@@ -6,7 +6,6 @@ import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.functions.AggregateFunction;
 import org.apache.flink.api.common.functions.FilterFunction;
 import org.apache.flink.api.common.functions.OpenContext;
-import org.apache.flink.api.common.serialization.SimpleStringEncoder;
 import org.apache.flink.api.common.state.ListState;
 import org.apache.flink.api.common.state.ListStateDescriptor;
 import org.apache.flink.api.common.state.ValueState;
@@ -50,7 +49,7 @@ record Streams(StreamExecutionEnvironment env, String data, String out) {
           .aggregate(new Count(), session(), Types.LONG, Types.STRING);
       default -> throw new IllegalArgumentException(query + " is only in SQL");
     };
-    lines.sinkTo(FileSink.forRowFormat(new Path(out), new SimpleStringEncoder<String>())
+    lines.sinkTo(FileSink.forBulkFormat(new Path(out), Lines::new)
         .withBucketAssigner(new BasePathBucketAssigner<>()).build());
   }
 
