@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/connector"
-	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/engine/window"
 	"github.com/weir/weir/internal/keep"
 )
@@ -84,9 +83,9 @@ func addTop[K, T, By any](in Keyed[K, T], n int, by connector.Derive[T, By], com
 			*best = merged
 			return nil
 		},
-		Emit: func(c *engine.Call[K, Ranked[T]], _, _ time.Time, best ranking) {
+		Emit: func(emit func(Ranked[T]), _ K, _, _ time.Time, best ranking) {
 			for i := range best {
-				c.Emit(Ranked[T]{i + 1, best[i].Value})
+				emit(Ranked[T]{i + 1, best[i].Value})
 			}
 		},
 	})

@@ -74,8 +74,8 @@ func Fold[T, A any](add func(sum A, v T) (A, error), merge func(a, b A) A) Aggre
 }
 
 // FoldFrom is to [Fold] what [Apply] is to [Map]: each worker calls build once, and the record may borrow
-// memory until the call for it returns. If merge fails, the records of other, or those of the whole
-// window, make one dead letter that cannot be replayed.
+// memory until the call for it returns. If merge fails, the key has no result for
+// that window, and is named in a dead letter that cannot be replayed.
 func FoldFrom[T, A any](build func(from connector.Origin) func(sum *A, v T) error, merge func(sum *A, other A) error) Aggregate[T, A] {
 	return Aggregate[T, A]{build, merge}
 }
@@ -103,8 +103,8 @@ func Window[K, T, A any](in Keyed[K, T], windows Windows, aggregate Aggregate[T,
 	in.stream.needsTime(o.nameOr(windowKind))
 	out := addWindow(in.stream, windowKind, o, &window.Step[K, T, A, Pane[K, A]]{
 		Shape: windows.shape, Key: in.key, Add: aggregate.add, Merge: aggregate.merge,
-		Emit: func(c *engine.Call[K, Pane[K, A]], start, end time.Time, value A) {
-			c.Emit(Pane[K, A]{c.Key(), start, end, value})
+		Emit: func(emit func(Pane[K, A]), key K, start, end time.Time, value A) {
+			emit(Pane[K, A]{key, start, end, value})
 		},
 	})
 	out.windows = windows.shape.Results()

@@ -46,8 +46,8 @@ type visits struct {
 	list            []visit
 }
 
-// inBatch groups visits as a batch job would. The windows are in the order of their ends and keys.
-func (s span) inBatch(all []visit) (windows []visits) {
+// inBatch groups visits as a batch job would. The windows are in the order of their ends, and then of rank.
+func (s span) inBatch(all []visit, rank func(visits) int) (windows []visits) {
 	open := map[[2]int]*visits{}
 	sessions := map[int]*visits{}
 	for _, v := range slices.SortedStableFunc(slices.Values(all), byTime) {
@@ -68,7 +68,7 @@ func (s span) inBatch(all []visit) (windows []visits) {
 	for w := range maps.Values(open) {
 		windows = append(windows, *w)
 	}
-	slices.SortFunc(windows, func(a, b visits) int { return cmp.Or(a.end-b.end, a.key-b.key) })
+	slices.SortFunc(windows, func(a, b visits) int { return cmp.Or(a.end-b.end, rank(a)-rank(b)) })
 	return windows
 }
 
@@ -112,7 +112,7 @@ func (s span) arrivals(all []visit, lanes [][]int, outOfOrder int) (kept []visit
 func TestWindowsGiveWhatABatchJobDoesKilledOrNot(t *testing.T) {
 	spans := []span{{1, 1}, {60, 60}, {10, 2}, {7, 3}, {90, 2}, {1, 0}, {3, 0}, {20, 0}}
 	eachSeedOf(t, 40, func(t *testing.T, clock weirtest.Clock, c *chaos) {
-		s, chained, keys, outOfOrder := spans[c.below(len(spans))], spans[c.below(len(spans))], 1+c.below(4), []int{-1, 0, 6}[c.below(3)]
+		s, chained, keys, outOfOrder := spans[c.below(len(spans))], spans[c.below(len(spans))], []int{1, 2, 4, 100}[c.below(4)], []int{-1, 0, 6}[c.below(3)]
 		all, lanes := make([]visit, 240), make([][]int, 1+c.below(3))
 		var opts []weir.Option
 		if outOfOrder >= 0 {
@@ -151,7 +151,9 @@ func TestWindowsGiveWhatABatchJobDoesKilledOrNot(t *testing.T) {
 		var wantPanes, wantBest, wantAgain []string
 		var results []visit
 		rivals := map[int][]visits{}
-		for _, w := range s.inBatch(kept) {
+		// Those that end together may come in any order.
+		gotPanes, gotAgain := panes.Records(), again.Records()
+		for _, w := range s.inBatch(kept, func(w visits) int { return placeIn(gotPanes, fmt.Sprintf("{%d %d %d ", w.key, w.start, w.end)) }) {
 			group := w.end * min(s.every, 1)
 			wantPanes, results, rivals[group] = append(wantPanes, fmt.Sprint(w)), append(results, visit{0, w.key % 2, w.end - 1}), append(rivals[group], w)
 		}
@@ -163,11 +165,28 @@ func TestWindowsGiveWhatABatchJobDoesKilledOrNot(t *testing.T) {
 			}
 		}
 		holds(t, best, wantBest...)
-		for _, w := range chained.inBatch(results) {
+		for _, w := range chained.inBatch(results, func(w visits) int { return placeIn(gotAgain, fmt.Sprintf("[%d %d ", w.key, w.end)) }) {
 			wantAgain = append(wantAgain, fmt.Sprint([]int{w.key, w.end, len(w.list)}))
 		}
 		holds(t, again, wantAgain...)
 		keepsNothing(t, p)
+	})
+}
+
+func placeIn(list []string, prefix string) int {
+	return slices.IndexFunc(list, func(s string) bool { return strings.HasPrefix(s, prefix) })
+}
+
+func TestResultsOfWindowsHaveOneOrderKilledOrNot(t *testing.T) {
+	var first string
+	eachSeedOf(t, 5, func(t *testing.T, clock weirtest.Clock, c *chaos) {
+		p, sink := weirtest.New(t), &weirtest.Sink[string]{BeforeWrite: func(context.Context, []string) error { return c.strike() }}
+		timed := weir.Timed(weir.From(p, c.recutSource([][]int{upTo(600)})), func(n int) time.Time { return second(n / 100) }, weir.MaxOutOfOrder(0))
+		show(weir.Window(weir.KeyBy(timed, modulo(170)), weir.Hop(3*time.Second, time.Second), weir.Count[int]()), sink, func(w weir.Pane[int, int64]) any { return w })
+		c.disturb(t, clock, p, func() bool { return false })
+		got := fmt.Sprint(sink.Records())
+		first = cmp.Or(first, got)
+		same(t, "as in the first run", got == first && len(sink.Records()) > 1000, true)
 	})
 }
 
@@ -298,16 +317,17 @@ func TestLargeAccumulatorIsNotRewrittenForEachBatch(t *testing.T) {
 
 func TestWindowWhoseMergeFailsIsADeadLetterAndLeavesNoState(t *testing.T) {
 	p, sink, letters := weirtest.New(t), new(weirtest.Sink[string]), new(weirtest.Sink[connector.DeadLetter])
-	timed := weir.Timed(weir.From(p, weirtest.SourceOf(1, 2, 3)), second)
-	show(weir.Window(weir.Unordered(timed), weir.Hop(2*time.Second, time.Second), weir.Fold(
+	timed := weir.Timed(weir.From(p, weirtest.SourceOf(upTo(400)...)), func(n int) time.Time { return second(n / 200) })
+	show(weir.Window(weir.KeyBy(timed, modulo(200)), weir.Hop(2*time.Second, time.Second), weir.Fold(
 		func(_, n int) (int, error) { return n, nil },
-		func(a, b int) int { return 6 / (a + b - 5) },
-	)), sink, func(w weir.Pane[record.Value, int]) any { return w.Value })
+		func(a, b int) int { return b / (a - 7) },
+	)), sink, func(w weir.Pane[int, int]) any { return w.Value })
 	weir.DeadLetters(p, letters)
 	succeeds(t, p.Run(t.Context()))
-	holds(t, sink, "1", "-3", "3")
+	same(t, "the other results", len(sink.Records()), 3*200-1)
 	same(t, "letters", len(letters.Records()), 1)
 	fails(t, errors.New(letters.Records()[0].Error), "cannot be put together", "divide by zero")
+	same(t, "the letter", string(letters.Records()[0].Record), `{"keys":[7]}`)
 	keepsNothing(t, p)
 }
 

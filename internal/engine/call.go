@@ -37,6 +37,7 @@ type Scope struct {
 	closing bool  // event time has ended
 
 	view     state.View
+	rejected *badRecord
 	err      error
 	deadline time.Duration // of an async attempt, on its stage's clock
 	context  *callContext

@@ -82,6 +82,12 @@ func (s *Scope) AppendIdentity(dst []byte) []byte {
 	return dst
 }
 
+// Reject makes v a bad record that cannot be replayed, though the call succeeds with its results and writes.
+func (s *Scope) Reject(v any, err error) {
+	s.rejected = &badRecord{recordLetter(s.stage.Name, s.origin.Meta(), err, v), err}
+	s.rejected.letter.Truncated = true
+}
+
 // HasKey reports whether the call's key is not null.
 func (s *Scope) HasKey() bool { return !codec.IsNull(s.key) }
 

@@ -45,6 +45,8 @@ type Settings struct {
 	Derived bool
 	// Delay is how far a result's time may be behind the watermark at which it is made.
 	Delay time.Duration
+	// Bulky says that any one timer may have very many results, so only a few fire at a time.
+	Bulky bool
 	// Reach, if set, returns the last instant that the results of a record with the time t wait for.
 	Reach func(t int64) int64
 }

@@ -223,7 +223,11 @@ func (o *syncOperator[K, In, Out]) fire() error {
 		return err
 	}
 	h, counts := newHarvest[Out](&o.harvests, len(o.tasks)), make([]int, len(o.tasks))
-	for task := o.nextDue(counts, by); task >= 0 && len(h.order) < o.slice; task = o.nextDue(counts, by) {
+	most := o.slice
+	if o.Bulky {
+		most = min(most, 2*len(o.tasks))
+	}
+	for task := o.nextDue(counts, by); task >= 0 && len(h.order) < most; task = o.nextDue(counts, by) {
 		h.order = append(h.order, uint8(task))
 		counts[task]++
 	}
@@ -259,6 +263,12 @@ func (o *syncOperator[K, In, Out]) call(c *Call[K, Out], v In, t *state.Timer, t
 	var bad *badRecord
 	if err := o.step.try(c, v, t, c.scope.now); err != nil {
 		bad = o.recover(c, v, t, before, err)
+	} else {
+		bad = c.scope.rejected
+	}
+	if c.scope.rejected = nil; bad != nil && o.run.stops(bad.cause) {
+		c.stopped = true
+		o.halted.Store(true)
 	}
 	c.scope.view.Apply()
 	to.origin, to.outputs, to.filters, to.extra, to.bad = *c.scope.origin, int32(len(c.outputs)-before), c.scope.filters, false, bad
@@ -279,11 +289,7 @@ func (o *syncOperator[K, In, Out]) recover(c *Call[K, Out], v In, t *state.Timer
 		return nil
 	}
 	c.discard(before)
-	bad := o.step.giveUp(c, v, t, c.scope.now, err)
-	if c.stopped = o.run.stops(bad.cause); c.stopped {
-		o.halted.Store(true)
-	}
-	return bad
+	return o.step.giveUp(c, v, t, c.scope.now, err)
 }
 
 func (o *syncOperator[K, In, Out]) reap(h *harvest[Out]) error {

@@ -3,26 +3,32 @@ package window
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/engine/merge"
 	"github.com/weir/weir/internal/engine/state"
-	"github.com/weir/weir/internal/keep"
 )
 
-// Partial is what some records of one batch, key and slice come to. A dead letter shows what is exported.
-type Partial[K, A any] struct {
-	Key         K
-	Value       A
+// buckets is how many there are; see [Bundle]. It is stored. With fewer, more of a window is in
+// memory while it closes; with more, each batch and window takes more calls and timers.
+const buckets = 64
+
+// Bundle is what some records of one batch come to, for one owner and slice. An owner is a key of the
+// engine's, and has the state and timers. That of sessions is their key. Other windows end at the same
+// times for all keys, so their owner is a bucket of keys, and one timer closes a window for all of those.
+type Bundle struct {
+	owner       string
 	slice       int64
-	first, last int64 // times of records
+	first, last int64  // times of records
+	entries     []byte // see table.go
 }
 
 // A combiner passes its partials on before the batch's end once they are this many, or hold this many records.
 const (
-	mostPartials = 1 << 12
+	mostPartials = 1 << 13
 	mostRecords  = 1 << 16
 )
 
@@ -33,40 +39,54 @@ type combiner[K, T, A, Out any] struct {
 	named  *engine.Step
 	keyOf  func(T, connector.Origin) (K, error)
 	add    func(*A, T) error
-	inlet  func(Partial[K, A]) error
-	copier *keep.Copier[K]
+	inlet  func(Bundle) error
+	values *valueCodec[A]
 
-	partials []located[K, A] // in the order of their first records
+	partials []partial[A]
+	drafts   []draft // in the order of their first records
 	records  int
-	// index finds a partial by its key and slice. Its strings are made of the memory of names.
-	index  map[string]int
-	names  []byte
-	recent string // the name that was used last
-	at     int    // and its partial
+	// A partial's name is its key and then its slice. The strings are made of the memory of names.
+	names    []byte
+	byName   map[string]int
+	byBucket map[[2]int64]int // of drafts, by bucket and slice
+	recent   int              // the partial that was used last
+	encoded  []byte
 }
 
-type located[K, A any] struct {
-	Partial[K, A]
-	name   string
-	origin engine.Origin
+const sliceBytes = 8 // of a name
+
+// partial is the accumulator of one key and slice.
+type partial[A any] struct {
+	name        string
+	value       A
+	draft, next int // of the draft's partials, or 0
+}
+
+// draft is a bundle whose entries are still a list of partials.
+type draft struct {
+	Bundle
+	origin     engine.Origin
+	head, tail int
 }
 
 // Combine returns a worker's instance of the step that takes the records, which is the one named.
 func (s *Step[K, T, A, Out]) Combine(w *engine.Worker, named *engine.Step) func(T) error {
 	c := &combiner[K, T, A, Out]{
 		Step: s, worker: w, named: named, keyOf: s.Key(), add: s.Add(w), inlet: s.keyed.Inlet(w),
-		copier: keep.NewCopier[K](false), index: map[string]int{},
+		values: newValueCodec(s.values), byName: map[string]int{}, byBucket: map[[2]int64]int{},
 	}
 	w.AtEnd(c.flush)
 	return c.take
 }
+
+// longestKey leaves room for what makes an owner of it.
+const longestKey = state.MaxKey - 8
 
 func (c *combiner[K, T, A, Out]) take(v T) error {
 	t, watermark := c.worker.Time()
 	var slice int64
 	switch {
 	case c.Shape.Whole():
-		t = 0
 	case t == merge.Dawn:
 		return engine.ErrNoTime
 	case c.Shape.late(t, watermark):
@@ -83,60 +103,85 @@ func (c *combiner[K, T, A, Out]) take(v T) error {
 	names, err := c.keys.Append(c.names, key)
 	if err != nil {
 		return fmt.Errorf("the key: %w", err)
-	} else if len(names)-start > state.MaxKey {
+	} else if len(names)-start > longestKey {
 		return fmt.Errorf("the key is longer than %d KiB; use a hash of it", state.MaxKey>>10)
 	}
 	names = binary.LittleEndian.AppendUint64(names, uint64(slice))
 	c.names = names[:start]
-	if name := names[start:]; string(name) != c.recent {
-		at, found := c.index[string(name)]
-		if !found {
-			return c.begin(v, key, names, Partial[K, A]{slice: slice, first: t, last: t})
+	at, name := c.recent, names[start:]
+	found := at < len(c.partials) && c.partials[at].name == string(name)
+	if !found {
+		if at, found = c.byName[string(name)]; !found {
+			at = len(c.partials)
+			c.partials = append(c.partials, partial[A]{})[:at] // it counts only once add has succeeded
 		}
-		c.at, c.recent = at, c.partials[at].name
 	}
-	p := &c.partials[c.at]
-	if err := c.add(&p.Value, v); err != nil {
+	p := &c.partials[:at+1][at]
+	if err := c.add(&p.value, v); err != nil {
 		return err
 	}
-	p.first, p.last = min(p.first, t), max(p.last, t)
-	c.taken()
-	return nil
-}
-
-// begin makes a partial of v. Its name is what names has past the combiner's.
-func (c *combiner[K, T, A, Out]) begin(v T, key K, names []byte, fresh Partial[K, A]) error {
-	at := len(c.partials)
-	partials := append(c.partials, located[K, A]{Partial: fresh}) //nolint:gocritic // it counts only if add succeeds
-	p := &partials[at]
-	c.partials = partials[:at]
-	if err := c.add(&p.Value, v); err != nil {
-		return err
+	if c.recent = at; !found {
+		p.name = unsafe.String(&name[0], len(name))
+		c.partials, c.names, c.byName[p.name] = c.partials[:at+1], names, at
+		c.enlist(at, name[:len(name)-sliceBytes], slice, t)
 	}
-	p.Key, _ = c.copier.Copy(key)
-	p.name = unsafe.String(&names[len(c.names)], len(names)-len(c.names))
-	c.worker.Locate(&p.origin)
-	c.partials, c.names, c.index[p.name], c.recent, c.at = partials, names, at, p.name, at
-	c.taken()
-	return nil
-}
-
-func (c *combiner[K, T, A, Out]) taken() {
+	d := &c.drafts[p.draft]
+	d.first, d.last = min(d.first, t), max(d.last, t)
 	c.worker.Absorb()
 	if c.records++; c.records >= mostRecords || len(c.partials) >= mostPartials {
 		c.flush()
 	}
+	return nil
+}
+
+// enlist puts a new partial, which the record in hand has begun, into its draft.
+func (c *combiner[K, T, A, Out]) enlist(at int, key []byte, slice, t int64) {
+	p, owner := &c.partials[at], ""
+	if c.Shape.session {
+		owner = string(key)
+	} else {
+		place := [2]int64{int64(state.Hash(key) % buckets), slice}
+		if i, found := c.byBucket[place]; found {
+			d := &c.drafts[i]
+			p.draft, c.partials[d.tail].next, d.tail = i, at, at
+			return
+		}
+		owner, c.byBucket[place] = string([]byte{'0' + byte(place[0])}), len(c.drafts)
+	}
+	p.draft = len(c.drafts)
+	c.drafts = append(c.drafts, draft{Bundle: Bundle{owner: owner, slice: slice, first: t, last: t}, head: at, tail: at})
+	c.worker.Locate(&c.drafts[p.draft].origin)
 }
 
 func (c *combiner[K, T, A, Out]) flush() {
 	if len(c.partials) == 0 {
 		return
 	}
-	for i := range c.partials {
-		p := &c.partials[i]
-		c.worker.Resume(c.named, &p.origin, func() error { return c.inlet(p.Partial) })
+	for i := range c.drafts {
+		d := &c.drafts[i]
+		c.worker.Resume(c.named, &d.origin, func() error { return c.send(d) })
 	}
 	clear(c.partials)
-	clear(c.index)
-	c.partials, c.names, c.recent, c.records = c.partials[:0], c.names[:0], "", 0
+	clear(c.drafts)
+	clear(c.byName)
+	clear(c.byBucket)
+	c.partials, c.drafts, c.names, c.records = c.partials[:0], c.drafts[:0], c.names[:0], 0
+}
+
+func (c *combiner[K, T, A, Out]) send(d *draft) error {
+	c.encoded = c.encoded[:0]
+	for at, more := d.head, true; more; at, more = c.partials[at].next, at != d.tail {
+		p := &c.partials[at]
+		value, err := c.values.encode(p.value)
+		if err != nil {
+			return err
+		}
+		key := p.name[:len(p.name)-sliceBytes]
+		if c.Shape.session { // its owner says which
+			key = ""
+		}
+		c.encoded = appendEntry(c.encoded, key, value)
+	}
+	d.entries = slices.Clone(c.encoded)
+	return c.inlet(d.Bundle)
 }

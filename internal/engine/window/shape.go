@@ -4,9 +4,10 @@
 //
 //	shape.go    says which slice a time is in, and which windows a slice is in
 //	combine.go  folds a batch into partial accumulators, before the shuffle
-//	step.go     adds those to the key's slices, and closes windows on timers
-//	slices.go   stores a key's slices
-//	pile.go     stores an accumulator, in pieces if it is large
+//	step.go     adds bundles of those to their owners' slices, and closes windows on timers
+//	slices.go   stores an owner's slices
+//	pile.go     stores a slice's accumulators, in pieces if they are many or large
+//	table.go    merges them by key
 //
 // A tumbling window is one slice, and hopping windows share theirs. A session's slices are as long
 // as its gap, so all records of one are in the same session, which can go on only in the next.

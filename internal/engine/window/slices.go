@@ -11,21 +11,21 @@ import (
 	"github.com/weir/weir/internal/fault"
 )
 
-// Most keys have a few small slices. Those are in one value, the head, which is one read for each
+// Most owners have a few small slices. Those are in one value, the head, which is one read for each
 // call. What does not fit there is spilled to a map, so that no call's work grows with their number.
 var (
-	headSlot    = state.Slot{Name: "w"} // the name is stored with every key
+	headSlot    = state.Slot{Name: "w"} // the name is stored with every owner
 	spilledSlot = state.Slot{Name: "slices"}
 )
 
 const (
 	headSlices = 32
-	headBytes  = 2 << 10
+	headBytes  = 4 << 10
 )
 
 var errDamaged = fault.Mark(errors.New("the saved state of a window is damaged"), fault.Fatal)
 
-// slice is what a key has in one slice of time.
+// slice is what an owner has in one slice of time.
 type slice struct {
 	number      int64
 	first, last int64 // times of a session's records
@@ -33,7 +33,7 @@ type slice struct {
 	spilled bool
 }
 
-// sliceSet is one key's slices, during one call. Call open, then the other methods, then save.
+// sliceSet is one owner's slices, during one call. Call open, then the other methods, then save.
 type sliceSet struct {
 	scope *engine.Scope
 	view  *state.View
@@ -43,14 +43,14 @@ type sliceSet struct {
 	latest  int64   // the highest number so far
 	piles   int64   // how many ids have been given out
 
-	memory    []byte // of tails
+	held      []byte // of tails
 	body, key []byte
 	found     []slice
 }
 
 func (s *sliceSet) open(scope *engine.Scope) {
 	s.scope, s.view = scope, scope.View()
-	s.head, s.spilled, s.latest, s.piles, s.memory = s.head[:0], 0, 0, 0, s.memory[:0]
+	s.head, s.spilled, s.latest, s.piles, s.held = s.head[:0], 0, 0, 0, s.held[:0]
 	data, found := s.view.Value(headSlot)
 	if scope.Check(); !found {
 		return
@@ -183,11 +183,13 @@ func (s *sliceSet) remove(sl slice) {
 	}
 }
 
-// hold returns a copy that lasts for the call.
-func (s *sliceSet) hold(data []byte) []byte {
-	start := len(s.memory)
-	s.memory = append(s.memory, data...)
-	return s.memory[start:]
+// hold returns the parts in one piece, which lasts for the call.
+func (s *sliceSet) hold(parts ...[]byte) []byte {
+	start := len(s.held)
+	for _, part := range parts {
+		s.held = append(s.held, part...)
+	}
+	return s.held[start:]
 }
 
 // entryKey returns scratch memory whose bytes sort as the numbers do.
@@ -208,7 +210,7 @@ func appendNumbers(dst []byte, numbers ...int64) []byte {
 
 func (sl *slice) append(dst []byte) []byte {
 	if dst = appendNumbers(dst, sl.number, sl.first, sl.last-sl.first, sl.id); sl.id != 0 {
-		dst = appendNumbers(dst, sl.chunks, sl.sealed, sl.base, sl.added)
+		dst = appendNumbers(dst, sl.chunks, sl.base, sl.size)
 	}
 	return append(appendNumbers(dst, int64(len(sl.tail))), sl.tail...)
 }
@@ -231,7 +233,7 @@ func (f *fields) number() int64 {
 func (f *fields) slice() (sl slice) {
 	sl.number, sl.first = f.number(), f.number()
 	if sl.last, sl.id = sl.first+f.number(), f.number(); sl.id != 0 {
-		sl.chunks, sl.sealed, sl.base, sl.added = f.number(), f.number(), f.number(), f.number()
+		sl.chunks, sl.base, sl.size = f.number(), f.number(), f.number()
 	}
 	size := f.number()
 	if size < 0 || size > int64(len(f.rest)) {

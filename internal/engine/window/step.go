@@ -1,16 +1,19 @@
 package window
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/codec"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/engine/merge"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/record"
 )
 
 // Step folds records of type T into an A for each key and window. Package weir documents its functions.
@@ -20,36 +23,37 @@ type Step[K, T, A, Out any] struct {
 	Add   func(connector.Origin) func(*A, T) error
 	Merge func(*A, A) error
 	// Emit makes the results of a window.
-	Emit func(c *engine.Call[K, Out], start, end time.Time, value A)
+	Emit func(emit func(Out), key K, start, end time.Time, value A)
 
-	keyed  *engine.Keyed[K, Partial[K, A], Out]
+	keyed  *engine.Keyed[string, Bundle, Out]
 	keys   *codec.Codec[K]
+	values *codec.Codec[A]
 	stores sync.Pool // of *store[A]
 }
 
-// layout is the version of what slices.go and pile.go store.
+// layout is the version of what this package stores.
 const layout = 1
 
 // Keyed returns the part of s that is behind the shuffle. Its version has the given one in it.
-func (s *Step[K, T, A, Out]) Keyed(version string) (*engine.Keyed[K, Partial[K, A], Out], error) {
+func (s *Step[K, T, A, Out]) Keyed(version string) (*engine.Keyed[string, Bundle, Out], error) {
 	var err error
 	if s.keys, err = codec.ForKey[K](); err != nil {
 		return nil, fmt.Errorf("its key cannot be stored: %w", err)
 	}
-	values, err := codec.For[A]()
-	if err != nil {
+	if s.values, err = codec.For[A](); err != nil {
 		return nil, fmt.Errorf("what it keeps of a window cannot be stored: %w", err)
 	}
-	s.stores.New = func() any { return newStore(values, s.Merge) }
-	s.keyed = &engine.Keyed[K, Partial[K, A], Out]{
-		Key:      connector.By(func(p Partial[K, A]) K { return p.Key }),
-		OnRecord: s.onPartial,
+	s.stores.New = func() any { return &store[A]{table: table[A]{values: newValueCodec(s.values), merge: s.Merge}} }
+	s.keyed = &engine.Keyed[string, Bundle, Out]{
+		Key:      connector.By(func(b Bundle) string { return b.owner }),
+		OnRecord: s.onBundle,
 		OnTimer:  s.onTimer,
 		Settings: engine.Settings{Version: fmt.Sprintf("%s, %v, layout %d", version, s.Shape, layout), EventTime: true, Derived: true},
 	}
 	if !s.Shape.Whole() {
 		s.keyed.Reach = s.Shape.reach
 	}
+	s.keyed.Bulky = !s.Shape.session
 	return s.keyed, nil
 }
 
@@ -59,29 +63,34 @@ func (s *Step[K, T, A, Out]) open(scope *engine.Scope) *store[A] {
 	return st
 }
 
-func (s *Step[K, T, A, Out]) onPartial(c *engine.Call[K, Out], p Partial[K, A]) error {
+func (s *Step[K, T, A, Out]) close(st *store[A]) {
+	st.release()
+	s.stores.Put(st)
+}
+
+func (s *Step[K, T, A, Out]) onBundle(c *engine.Call[string, Out], b Bundle) error {
 	scope := c.Scope()
 	st := s.open(scope)
-	defer s.stores.Put(st)
-	sl, found := st.find(p.slice)
+	defer s.close(st)
+	sl, found := st.find(b.slice)
+	slack := tailBytes
 	switch {
 	case s.Shape.session:
+		slack /= 16 // there are many owners
 		if !found {
-			sl.first, sl.last = p.first, p.last
+			sl.first, sl.last = b.first, b.last
 		}
-		if !found || p.last > sl.last {
-			scope.SetTimer(timerName(p.slice), s.Shape.lastEnd(p.last))
+		if !found || b.last > sl.last {
+			scope.SetTimer(timerName(b.slice), s.Shape.lastEnd(b.last))
 		}
-		sl.first, sl.last = min(sl.first, p.first), max(sl.last, p.last)
+		sl.first, sl.last = min(sl.first, b.first), max(sl.last, b.last)
 	case found:
 	case s.Shape.Whole():
 		scope.SetTimer("", engine.Forever)
 	default:
-		s.setTimers(scope, &st.sliceSet, p.slice)
+		s.setTimers(scope, &st.sliceSet, b.slice)
 	}
-	if err := st.add(&sl.pile, p.Value); err != nil {
-		return fmt.Errorf("this record, and those of its batch that have its key and window, cannot be added to the earlier ones: %w", err)
-	}
+	st.extend(&sl.pile, b.entries, slack)
 	st.put(sl)
 	st.save()
 	return nil
@@ -105,52 +114,71 @@ func (s *Step[K, T, A, Out]) setTimers(scope *engine.Scope, known *sliceSet, sli
 	}
 }
 
-func (s *Step[K, T, A, Out]) onTimer(c *engine.Call[K, Out], _ string) error {
+func (s *Step[K, T, A, Out]) onTimer(c *engine.Call[string, Out], _ string) error {
 	scope := c.Scope()
 	st := s.open(scope)
-	defer s.stores.Put(st)
+	defer s.close(st)
 	end := scope.Time()
-	start, over := end-s.Shape.size, true
-	var err error
+	start := end - s.Shape.size
 	switch shape := s.Shape; {
 	case shape.Whole():
-		err = st.gather(0, 1, 1)
+		scope.SetTime(merge.Dawn)
+		st.gather(0, 1, 1)
 	case shape.session:
-		start, over, err = s.endSlice(st, end)
+		scope.SetTime(end - 1)
+		start = s.endSlice(st, end)
 	default:
-		err = st.gather(shape.slice(start), shape.slice(end), shape.slice(start+shape.every))
+		scope.SetTime(end - 1)
+		st.gather(shape.slice(start), shape.slice(end), shape.slice(start+shape.every))
 	}
 	st.save()
-	value, found := st.result()
-	if scope.SetTime(end - 1); s.Shape.Whole() {
-		scope.SetTime(merge.Dawn)
-	}
-	switch {
-	case err != nil && fault.KindOf(err, fault.BadRecord) == fault.Fatal:
-		return err
-	case err != nil:
-		// The window is over though it has no result, and a call that fails leaves no write of its own accord.
-		scope.Check()
-		scope.View().Apply()
-		return fault.Mark(fmt.Errorf("the records of a window cannot be put together: %w", err), fault.BadRecord)
-	case over && found:
-		s.Emit(c, time.Unix(0, start).UTC(), time.Unix(0, end).UTC(), value)
-	}
-	return nil
+	return s.emit(c, &st.table, time.Unix(0, start).UTC(), time.Unix(0, end).UTC())
 }
 
-// endSlice deals with the slice whose last record is a gap before end. If its session goes
-// on in the next slice it takes that one's place, and otherwise it is gathered.
-func (s *Step[K, T, A, Out]) endSlice(st *store[A], end int64) (start int64, over bool, _ error) {
+// endSlice deals with the slice whose last record is a gap before end, and returns when its session began.
+// If that goes on in the next slice, this one takes that one's place and the table is left empty.
+func (s *Step[K, T, A, Out]) endSlice(st *store[A], end int64) (start int64) {
 	number := s.Shape.slice(end - s.Shape.size)
 	sl, _ := st.find(number)
 	next, found := st.find(number + 1)
 	if !found || next.first >= end {
-		return sl.first, true, st.gather(number, number+1, number+1)
+		st.gather(number, number+1, number+1)
+		return sl.first
 	}
 	st.remove(sl)
 	st.join(&sl.pile, next.pile)
 	next.first, next.pile = sl.first, sl.pile
 	st.put(next)
-	return 0, false, nil
+	st.reset()
+	return sl.first
+}
+
+// emit makes the results of a window's table.
+func (s *Step[K, T, A, Out]) emit(c *engine.Call[string, Out], t *table[A], start, end time.Time) error {
+	var lost []record.Value
+	var cause error
+	emit := c.Emit
+	for i := range t.rows {
+		r := &t.rows[i]
+		if s.Shape.session {
+			r.key = c.Key()
+		}
+		stored := unsafe.Slice(unsafe.StringData(r.key), len(r.key))
+		if r.err != nil {
+			key, _ := codec.Show(stored) // null will do
+			lost, cause = append(lost, key), cmp.Or(cause, r.err)
+			continue
+		}
+		key, err := s.keys.Read(stored)
+		if err != nil {
+			return fault.Mark(fmt.Errorf("a saved key does not fit the step's: %w", err), fault.Fatal)
+		} else if err := t.decode(r); err != nil {
+			return err
+		}
+		s.Emit(emit, key, start, end, r.value)
+	}
+	if cause != nil {
+		c.Scope().Reject(map[string]any{"keys": lost}, fmt.Errorf("the records of a window cannot be put together: %w", cause))
+	}
+	return nil
 }
