@@ -82,7 +82,10 @@ func (f runFlags) run(path string) error {
 	}
 	memory, slack := cmp.Or(p.Memory, weir.DefaultMemory), int64(0)
 	if plan.Stateful {
-		memory, slack = memory+cmp.Or(p.StateCache, weir.DefaultStateCache), memory/2
+		if slack = memory / 8; p.Calls { // each collection delays all the calls under way
+			slack = memory / 2
+		}
+		memory += cmp.Or(p.StateCache, weir.DefaultStateCache)
 	}
 	defer limitHeap(memory, slack)()
 	ctx := untilSignal(out, cmp.Or(p.DrainTimeout, weir.DefaultDrainTimeout)+time.Second)

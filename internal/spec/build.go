@@ -19,6 +19,8 @@ type Built struct {
 	Outline Outline
 	// Prints says that some sink is a terminal, a pipe or the like.
 	Prints bool
+	// Calls says that some step is async.
+	Calls bool
 
 	file        *File
 	sources     []*stream // of those that have been added
@@ -160,7 +162,7 @@ func (b *Built) addSteps(in stream, at stepsPlace, steps []step) (stream, []Node
 		name, text := s.Name, s.Node.Get(kind).String()
 		asking, asks := body.(lookupStep)
 		if asks { // its keys may hold secrets
-			text = asking.description()
+			text, b.Calls = asking.description(), true
 		}
 		description := kind + ": " + text
 		if name == "" {

@@ -136,13 +136,17 @@ func (a *assignments) DecodeNode(n *config.Node) error {
 		return err
 	}
 	for _, entry := range entries {
-		path, err := parsePath(entry.Key, entry.Key.Raw)
-		if err != nil {
+		if err := a.add(entry.Key, entry.Value); err != nil {
 			return err
 		}
-		*a = append(*a, assignment{path, entry.Value})
 	}
 	return nil
+}
+
+func (a *assignments) add(name *config.Node, value expression) error {
+	path, err := parsePath(name, name.Raw)
+	*a = append(*a, assignment{path, value})
+	return err
 }
 
 // selection is the value of select: assignments, or a list of them and of fields.

@@ -34,11 +34,9 @@ func (c *computations) DecodeNode(n *config.Node) error {
 		return err
 	}
 	for _, entry := range entries {
-		path, err := parsePath(entry.Key, entry.Key.Raw)
-		if err != nil {
+		if err := (*assignments)(c).add(entry.Key, entry.Value.expression); err != nil {
 			return err
 		}
-		*c = append(*c, assignment{path, entry.Value.expression})
 	}
 	if !slices.ContainsFunc(*c, func(a assignment) bool { return len(a.value.Aggregates()) > 0 }) {
 		return entries[0].Key.Errorf("compute has no aggregate, such as count(*) or sum(x); for values of one record, use a set step")
