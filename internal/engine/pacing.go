@@ -14,6 +14,9 @@ import (
 // mostAwake is how many of the lanes that would be queued may be open.
 const mostAwake = 128
 
+// laneWeight is about what a lane takes besides its batches, its stack included.
+const laneWeight = 16 << 10
+
 // rests lets lanes take turns at being open.
 type rests struct {
 	awake   chan struct{}      // has an item for each that is
@@ -35,7 +38,10 @@ func (s *sequencer) allowance(l *lane) int {
 		return max(int(min(max(r.config.Memory/16/int64(max(m.lanes, 1)), least), probe)), l.place.progress.leastPoll())
 	case pending == 0:
 		return max(size, l.place.progress.leastPoll())
-	case pending < s.ceiling && r.budget.Used()+int64(size) <= r.config.Memory/2:
+	case pending >= s.ceiling:
+	case int64(m.active*(pending+1)*size) <= r.config.Memory/64: // a few lanes read ahead however many wait
+		return size
+	case r.budget.Used()+int64(size+m.lanes*laneWeight) <= r.config.Memory/2:
 		return size
 	}
 	return 0
