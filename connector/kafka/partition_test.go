@@ -8,6 +8,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/connector"
@@ -73,6 +74,61 @@ func TestAFullPartitionIsPausedOnlyForOneThatHasRunDry(t *testing.T) {
 	}
 	if len(fake.paused) > 0 || fake.held != 0 {
 		t.Errorf("paused are %v, and %d bytes held", fake.paused, fake.held)
+	}
+}
+
+func heads(offsets ...int64) kadm.ListedOffsets {
+	listed := kadm.ListedOffsets{"t": {}}
+	for number, offset := range offsets {
+		listed["t"][int32(number)] = kadm.ListedOffset{Offset: offset}
+	}
+	return listed
+}
+
+func TestAPartitionIsAtItsHeadOnlyByAProbeThatStillHolds(t *testing.T) {
+	_, lanes := lanesAt(noEnd, 0)
+	l, c := lanes[0], lanes[0].consumer
+	c.ordered = true
+	expect := func(when string, behind, woken bool) {
+		t.Helper()
+		batch, _ := l.Poll(t.Context())
+		for batch.Position != nil {
+			batch, _ = l.Poll(t.Context())
+		}
+		if batch.Behind != behind || len(l.arrived) > 0 != woken {
+			t.Fatalf("%s: behind is %v, with %d signals", when, batch.Behind, len(l.arrived))
+		} else if woken {
+			<-l.arrived
+		}
+	}
+	all := []*partition{l.partition}
+	expect("before a probe", true, false)
+	c.noteHeads(all, heads(0))
+	expect("empty", false, true)
+	c.noteHeads(all, heads(5))
+	expect("with records to come", true, true)
+	l.fetch(3)
+	expect("before a gap", true, true)
+	l.skip(3, 5)
+	expect("past the gap", false, true)
+	c.noteHeads(all, nil)
+	expect("in an outage", true, true)
+}
+
+func TestThePartitionThatAMergeNeedsIsFetchedPastTheLimit(t *testing.T) {
+	fake, lanes := lanesAt(noEnd, 0, 0)
+	c := lanes[0].consumer
+	c.ordered = true
+	lanes[0].fetch(5000)
+	if c.held < c.limit || c.room(true) || len(fake.paused) > 0 {
+		t.Fatal("it fetches for a partition that is at its head")
+	}
+	if c.noteHeads([]*partition{lanes[1].partition}, heads(0, 1)); !c.room(false) || !fake.paused[0] {
+		t.Fatalf("paused are %v", fake.paused)
+	}
+	lanes[0].Resize(1)
+	if batch, _ := lanes[0].Poll(t.Context()); batch.Size > 1<<10 {
+		t.Errorf("the batch has %d bytes", batch.Size)
 	}
 }
 

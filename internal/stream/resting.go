@@ -58,6 +58,7 @@ func (c *Chunker[T]) Rest() (weight int) {
 type Rests struct {
 	starting chan struct{}
 	room     atomic.Int64
+	host     connector.Host
 	log      *slog.Logger
 	warned   sync.Once
 }
@@ -67,7 +68,7 @@ func NewRests(env connector.SourceEnv, atOnce int) *Rests {
 	if !env.Ordered {
 		return nil
 	}
-	r := &Rests{starting: make(chan struct{}, atOnce), log: env.Log}
+	r := &Rests{starting: make(chan struct{}, atOnce), host: env.Host, log: env.Log}
 	r.room.Store(env.Memory / 4)
 	return r
 }
@@ -89,11 +90,15 @@ func (r *Rests) Started() { <-r.starting }
 // Keep reports whether a resting lane may keep a decoder of that weight, until it calls Free.
 // If not, it will have to decode the named stream again up to where it is.
 func (r *Rests) Keep(name string, weight int) bool {
-	if weight < Heavy {
-		if r.room.Add(-int64(weight)) >= 0 || weight == 0 {
-			return true
-		}
-		r.Free(weight)
+	switch {
+	case weight == 0:
+		return true
+	case weight == Heavy:
+	case r.room.Add(-int64(weight)) >= 0:
+		r.host.Hold(weight)
+		return true
+	default:
+		r.room.Add(int64(weight))
 	}
 	r.warned.Do(func() {
 		r.log.Warn(name + ": too many compressed or binary files overlap in time to keep them all open, so parts of them are " +
@@ -103,4 +108,7 @@ func (r *Rests) Keep(name string, weight int) bool {
 }
 
 // Free undoes Keep.
-func (r *Rests) Free(weight int) { r.room.Add(int64(weight)) }
+func (r *Rests) Free(weight int) {
+	r.room.Add(int64(weight))
+	r.host.Hold(-weight)
+}

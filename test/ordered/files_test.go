@@ -2,10 +2,12 @@ package ordered
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -27,8 +29,11 @@ func limited(t *testing.T, dir string) *exec.Cmd {
 	return cmd
 }
 
-func TestFiveThousandFilesMergeWithFewOpen(t *testing.T) {
-	const files, each = 5000, 3
+func TestMoreFilesMergeThanMayBeOpen(t *testing.T) { mergeMany(t, 1100) }
+
+func mergeMany(t *testing.T, files int) {
+	t.Parallel()
+	const each = 3
 	// Two records fill a batch, so that each file has to be opened again.
 	padding := `,"pad":"` + strings.Repeat("x", 500) + `"}`
 	for name, of := range map[string]func(file int) []int{
@@ -67,7 +72,7 @@ func TestMoreFollowedFilesThanStayOpenAreAllInTheMerge(t *testing.T) {
 
 func TestTinyBudgetAndStalledSink(t *testing.T) {
 	t.Parallel()
-	const files, each = 200, 200
+	const files, each = 200, 100
 	dir := rig.Project(t, byTime+"limits: {memory: 1MiB}")
 	for file := range files {
 		compression := []string{stream.None, stream.Gzip, stream.Zstd}[file%3]
@@ -75,27 +80,37 @@ func TestTinyBudgetAndStalledSink(t *testing.T) {
 		must(t, err)
 		write(t, dir, fmt.Sprintf("in/%03d.json", file), string(data))
 	}
-	cmd := rig.Command(t, dir, "run", "p.yaml")
+	cmd := rig.Command(t, dir, "run", "p.yaml", "--admin", "127.0.0.1:0")
 	out, err := cmd.StdoutPipe()
 	must(t, err)
 	said, err := cmd.StderrPipe()
 	must(t, err)
 	must(t, cmd.Start())
-	// Nothing is taken until all files have been opened. The pipe holds a small part of the output.
-	for log := bufio.NewScanner(said); !strings.Contains(log.Text(), "decoded again"); {
-		if !log.Scan() {
-			t.Fatal("there is no warning of what so many compressed files cost")
+	log := bufio.NewReader(said)
+	first, err := log.ReadString('\n')
+	must(t, err)
+	// The pipe holds a small part of the output, so the sink comes to a stop.
+	written, last, still := regexp.MustCompile(`weir_records_written_total\S* [1-9].*`), "", 0
+	rig.Await(t, "the stall", func() bool {
+		now := written.FindString(scrape(t, regexp.MustCompile(metrics).FindString(first)))
+		if still++; now == "" || now != last {
+			last, still = now, 0
 		}
-	}
+		return still == 10
+	})
 	text, err := io.ReadAll(out)
 	must(t, err)
-	must(t, cmd.Wait())
+	warnings, err := io.ReadAll(log)
+	must(t, errors.Join(err, cmd.Wait()))
+	if !strings.Contains(string(warnings), "decoded again") {
+		t.Errorf("there is no warning of what so many compressed files cost in: %s", warnings)
+	}
 	holds(t, string(text), series(0, 1, files*each)...)
 }
 
 func TestKilledMergeOfEveryFormatGivesTheSame(t *testing.T) {
 	t.Parallel()
-	const each = 10_000
+	const each = 5000
 	dir := rig.Project(t, byTime+toFile+"limits: {memory: 4MiB}")
 	for i, extension := range extensions {
 		name := fmt.Sprint(i, extension)

@@ -2,9 +2,7 @@ package ordered
 
 import (
 	"fmt"
-	"io"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -204,16 +202,10 @@ var outageTests = map[string]func(*cluster){
 		dir := rig.Project(c, c.own(strings.Replace(topicAndFile, "in.json", "in.json, follow: true", 1)))
 		write(c, dir, "in.json", lines(1))
 		p := rig.Start(c, dir, "run", "p.yaml", "--admin", "127.0.0.1:0")
-		url := p.Says(`http://\S+/metrics`)
+		url := p.Says(metrics)
 		p.Says(`"n":1,`)
 		c.stop()
-		rig.Await(c, "the merge to be held", func() bool {
-			response, err := http.Get(url)
-			must(c, err)
-			page, _ := io.ReadAll(response.Body)
-			must(c, response.Body.Close())
-			return strings.Contains(string(page), `weir_merge_hold{condition="behind"`)
-		})
+		rig.Await(c, "the merge to be held", func() bool { return strings.Contains(scrape(c, url), `weir_merge_hold{condition="behind"`) })
 		write(c, dir, "in.json", lines(1, 2))
 		c.restart()
 		c.prints(p, 0, 1, 2)

@@ -2,7 +2,10 @@
 package ordered
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -86,6 +89,17 @@ func encoded(t testing.TB, name string, numbers []int) string {
 	write(t, dir, "in.json", lines(numbers...))
 	rig.Run(t, dir, 0, "run", "p.yaml")
 	return read(dir, name)
+}
+
+const metrics = `http://\S+/metrics`
+
+func scrape(t testing.TB, url string) string {
+	t.Helper()
+	response, err := http.Get(url)
+	must(t, err)
+	page, err := io.ReadAll(response.Body)
+	must(t, errors.Join(err, response.Body.Close()))
+	return string(page)
 }
 
 var extensions = []string{".json", ".csv", ".json.gz", ".csv.zst", ".parquet", ".avro"}

@@ -13,6 +13,8 @@ import (
 	"github.com/weir/weir/test/servers"
 )
 
+func TestFiveThousandFilesMerge(t *testing.T) { mergeMany(t, 5000) }
+
 func TestOnApacheKafka(t *testing.T) {
 	server, err := servers.StartKafka(servers.KafkaConfig{Dir: t.TempDir()})
 	must(t, err)
