@@ -33,9 +33,10 @@ func JoinTable[K, L, R any](records Keyed[K, L], table Keyed[K, R], opts ...Opti
 	if len(table.stream.unmerged) > 0 {
 		table.stream = Ordered(table.stream)
 	}
-	for _, source := range table.stream.sources {
-		if source.ordering != nil && !slices.Contains(records.stream.sources, source) {
-			source.ordering.Table, source.ordering.Timed, source.ordering.Hold = true, false, 0
+	for _, source := range p.sources {
+		o := source.ordering
+		if o != nil && slices.Contains(table.stream.sources, source) && (o.Table > 0 || !slices.Contains(records.stream.sources, source)) {
+			o.Table, o.Timed, o.Hold = o.Table+1, false, 0
 		}
 	}
 	if slices.ContainsFunc(table.stream.keyed, func(s *engine.KeyedStep) bool { return s.Async != nil }) {

@@ -150,3 +150,46 @@ func TestJoinRemovesWhatCanNoLongerMatch(t *testing.T) {
 		same(t, fmt.Sprint("the first key's maps after ", step.record), states, step.states)
 	}
 }
+
+func TestTableThatIsJoinedWithAnotherIsLoadedAfterThat(t *testing.T) {
+	p, sink := weirtest.New(t), new(weirtest.Sink[int])
+	var from func(rows ...int) weir.Stream[int]
+	from = func(rows ...int) weir.Stream[int] {
+		own := weir.From(p, listing(0, countingLane("rows", rows[0]-1, rows[0]+1)))
+		if len(rows) == 1 {
+			return own
+		}
+		joined := weir.JoinTable(weir.KeyBy(own, modulo(1)), weir.KeyBy(from(rows[1:]...), modulo(1)))
+		return weir.Map(joined, func(j pair) (int, error) { return j.Left + j.Right, nil })
+	}
+	weir.To(from(1, 20, 300, 4000), sink)
+	succeeds(t, p.Run(t.Context()))
+	holds(t, sink, 4320, 4321)
+}
+
+func TestUnmatchedRecordsOfOneKeyAndTimeAllPassASecondJoin(t *testing.T) {
+	p, sink := weirtest.New(t), new(weirtest.Sink[int])
+	timed := func(records ...int) weir.Stream[int] {
+		return weir.Timed(weir.From(p, weirtest.SourceOf(records...)), func(int) time.Time { return y2k })
+	}
+	left := timed(1, 2, 3)
+	for range 2 {
+		joined := weir.JoinWithin(weir.KeyBy(left, modulo(1)), weir.KeyBy(timed(), modulo(1)), time.Second, weir.LeftJoin())
+		left = weir.Map(joined, func(j pair) (int, error) { return j.Left, nil })
+	}
+	weir.To(left, sink)
+	succeeds(t, p.Run(t.Context()))
+	same(t, "results", fmt.Sprint(slices.Sorted(slices.Values(sink.Records()))), "[1 2 3]")
+}
+
+func TestEachPairHasAnIdempotencyKeyOfItsOwn(t *testing.T) {
+	p, sink := weirtest.New(t), new(weirtest.Sink[string])
+	left := weir.Timed(weir.From(p, weirtest.SourceOf(1, 2, 3)), second, weir.Priority(1))
+	right := weir.Apply(weir.Timed(weir.From(p, weirtest.SourceOf(4)), second), func(_ connector.Origin, emit func(int)) func(int) error {
+		return func(n int) error { emit(n); emit(n + 1); return nil }
+	})
+	joined := weir.JoinWithin(weir.KeyBy(left, modulo(1)), weir.KeyBy(right, modulo(1)), time.Minute)
+	weir.To(weir.Async(weir.Unordered(joined), func(ctx context.Context, _ pair) (string, error) { return weir.IdempotencyKey(ctx), nil }), sink)
+	succeeds(t, p.Run(t.Context()))
+	same(t, "distinct keys", len(slices.Compact(slices.Sorted(slices.Values(sink.Records())))), 6)
+}

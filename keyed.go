@@ -95,6 +95,7 @@ func addKeyed[K, In, Out any](in Keyed[K, In], kind string, f func(*Call[K, Out]
 // stage adds a keyed step that leads to out, whose Step the caller is to set; or it refuses, and returns nil.
 func stage[K, In, Out any](out *Stream[Out], name string, step *engine.Keyed[K, In, Out]) *engine.KeyedStep {
 	p := out.pipeline
+	step.Parted = out.parted
 	added, err := engine.AddKeyed(&p.graph, out.node, step, out.keyed)
 	if err != nil {
 		p.refuse("%s: %w", name, err)

@@ -19,11 +19,12 @@ type Stream[T any] struct {
 	keyed    []*engine.KeyedStep // that its records may have passed
 	unmerged []*sourceNode       // whose records come here without having passed the merge
 	timed    bool                // all its records have an event time
+	parted   bool                // they come by ways with different keyed steps
 	windows  window.Shape        // has a window for the results of each one before, for Top
 }
 
 func after[Out, In any](in Stream[In]) Stream[Out] {
-	return Stream[Out]{in.pipeline, new(engine.Stream[Out]), in.sources, in.keyed, in.unmerged, in.timed, in.windows}
+	return Stream[Out]{in.pipeline, new(engine.Stream[Out]), in.sources, in.keyed, in.unmerged, in.timed, in.parted, in.windows}
 }
 
 // include makes s the stream of other's records too.
@@ -37,7 +38,7 @@ func From[T any](p *Pipeline, source connector.Source[T], opts ...Option) Stream
 	node := &sourceNode{name: p.claim("source", p.options("source", opts).name), SourceInfo: source.Info()}
 	node.resetter, _ = source.(connector.Resetter)
 	p.sources = append(p.sources, node)
-	return Stream[T]{p, engine.AddSource(&p.graph, node.name, source), []*sourceNode{node}, nil, []*sourceNode{node}, false, window.Shape{}}
+	return Stream[T]{p, engine.AddSource(&p.graph, node.name, source), []*sourceNode{node}, nil, []*sourceNode{node}, false, false, window.Shape{}}
 }
 
 // To writes the records of in to a sink.
@@ -125,6 +126,7 @@ func Merge[T any](first Stream[T], others ...Stream[T]) Stream[T] {
 	for _, in := range others {
 		if in.pipeline == first.pipeline {
 			in.node.Feed(out.node)
+			out.parted = out.parted || in.parted || !slices.Equal(in.keyed, first.keyed)
 			if include(&out, in); in.windows != out.windows {
 				out.windows = window.Shape{}
 			}

@@ -71,7 +71,7 @@ func (h *harvest[Out]) pass(w *Worker, emit func(Out)) {
 		for k, v := range s.outputs[:call.outputs] {
 			if call.times != nil {
 				call.origin.time, call.origin.late = call.times[k], merge.Dawn
-				call.origin.branch++
+				call.origin.branch = fork(call.origin.branch, 1) // counting on would give those of its siblings
 				w.ordinal++
 			}
 			emit(v)

@@ -25,7 +25,7 @@ type merger struct {
 	lanes   int
 	merged  merged
 	outbox  []message // comes before any barrier
-	table   bool      // the last record was a table's
+	table   int       // the Table of the last record's source
 	stopped bool      // by a drain
 }
 

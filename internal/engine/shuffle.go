@@ -37,6 +37,8 @@ type Settings struct {
 	Async   *Limits                                        // nil for a step that runs on the tasks
 	// EventTime puts timers and expiry on event time.
 	EventTime bool
+	// Parted says that its records come by ways with different keyed steps, so that some overtake others.
+	Parted bool
 
 	// The rest is for steps that Weir builds of these, such as windows.
 
@@ -67,7 +69,7 @@ type KeyedStep struct {
 	Settings
 	index       int
 	feeds       []int // the keyed steps that its results may reach
-	trailing    bool  // a step before it may hold the watermark back
+	trailing    bool  // its watermark may be behind the one at which the merge released a record
 	newOperator func(*stage) operator
 }
 
@@ -76,7 +78,7 @@ type KeyedStep struct {
 // one of which the caller makes the result's Step.
 func AddKeyed[K, In, Out any](g *Graph, out *Stream[Out], k *Keyed[K, In, Out], behind []*KeyedStep) (_ *KeyedStep, err error) {
 	k.index = len(g.keyed)
-	s := &KeyedStep{Settings: k.Settings, index: k.index}
+	s := &KeyedStep{Settings: k.Settings, index: k.index, trailing: k.Parted}
 	if k.keys, err = codec.ForKey[K](); err != nil {
 		return nil, fmt.Errorf("its key cannot be stored: %w", err)
 	}

@@ -21,7 +21,7 @@ type source struct {
 	redecode func(w *Worker, raw []byte) error
 }
 
-func (s *source) isTable() bool { return s.ordering != nil && s.ordering.Table }
+func (s *source) isTable() bool { return s.ordering != nil && s.ordering.Table > 0 }
 
 type reader struct {
 	io.Closer

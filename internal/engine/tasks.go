@@ -179,6 +179,15 @@ func (o *syncOperator[K, In, Out]) fireListed(c *Call[K, Out], record *origin, w
 	return !c.stopped
 }
 
+// fireEarlier is like fireListed, for the timers before t that others have set since t came due.
+func (o *syncOperator[K, In, Out]) fireEarlier(c *Call[K, Out], t *state.Timer, s *sheaf[Out]) bool {
+	if !c.scope.listsTimers() {
+		return true
+	}
+	c.scope.key, c.scope.hash = t.Key, state.Hash(t.Key)
+	return o.fireListed(c, &origin{time: t.At}, t.At-1, s)
+}
+
 func (o *syncOperator[K, In, Out]) callTimer(c *Call[K, Out], t *state.Timer, to *outcome) {
 	var none In
 	c.scope.key, c.scope.hash, c.scope.closing = t.Key, state.Hash(t.Key), o.arrived == closing
@@ -235,7 +244,9 @@ func (o *syncOperator[K, In, Out]) fire() error {
 		c, s, due := o.tasks[task], h.sheaves[task], o.due[task]
 		c.outputs, c.scope.now = s.outputs, now
 		for i := 0; i < counts[task] && !c.stopped; i++ {
-			o.callTimer(c, &due[i], extend(&s.calls))
+			if t := &due[i]; o.fireEarlier(c, t, &s) {
+				o.callTimer(c, t, extend(&s.calls))
+			}
 		}
 		s.outputs, c.outputs = c.outputs, nil
 		h.sheaves[task], o.due[task] = s, slices.Delete(due, 0, counts[task])

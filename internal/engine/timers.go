@@ -5,6 +5,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/weir/weir/internal/engine/merge"
 	"github.com/weir/weir/internal/engine/state"
 )
@@ -46,7 +48,7 @@ func (s *Scope) ClearTimer(name string) {
 func (s *Scope) take(t state.Timer) bool {
 	at, cause, fires := s.view.Take(t)
 	if fires {
-		s.origin.offset, s.origin.branch = at, fork(s.hash^cause, s.stage.saved.Salt)
+		s.origin.offset, s.origin.branch = at, fork(s.hash^cause, s.stage.saved.Salt^xxhash.Sum64String(t.Name))
 		s.list(t.Name, merge.Never)
 	}
 	return fires

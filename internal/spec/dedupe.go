@@ -55,7 +55,7 @@ func (d *dedupe) onEventTime(in weir.Keyed[record.Value, record.Record], opts []
 			span--
 		}
 		for near := span - 1; near <= span+1; near++ {
-			if other, found := kept.Get(c, near); found && other > t-within && other < t+within {
+			if other, found := kept.Get(c, near); found && c.Time().Sub(time.Unix(0, other)).Abs() < d.Within {
 				return nil
 			}
 		}

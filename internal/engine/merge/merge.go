@@ -35,8 +35,8 @@ func Plus(t int64, d time.Duration) int64 {
 type Source struct {
 	Name     string
 	Priority int
-	// Table puts it before all priorities.
-	Table bool
+	// Table is 0 unless it is one, which comes before all priorities. A table's own tables have more, and come before it.
+	Table int
 	Hold  time.Duration
 	// Timed says that it takes part in event time.
 	Timed bool
@@ -45,13 +45,7 @@ type Source struct {
 }
 
 func (s *Source) rank(other *Source) int {
-	switch {
-	case s.Table == other.Table:
-		return cmp.Compare(other.Priority, s.Priority)
-	case s.Table:
-		return -1
-	}
-	return 1
+	return cmp.Or(cmp.Compare(other.Table, s.Table), cmp.Compare(other.Priority, s.Priority))
 }
 
 type source struct {
