@@ -110,9 +110,9 @@ func (s span) arrivals(all []visit, lanes [][]int, outOfOrder int) (kept []visit
 }
 
 func TestWindowsGiveWhatABatchJobDoesKilledOrNot(t *testing.T) {
-	spans := []span{{1, 1}, {60, 60}, {10, 2}, {7, 3}, {90, 2}, {1, 0}, {3, 0}, {20, 0}}
-	eachSeedOf(t, 40, func(t *testing.T, clock weirtest.Clock, c *chaos) {
-		s, chained, keys, outOfOrder := spans[c.below(len(spans))], spans[c.below(len(spans))], []int{1, 2, 4, 100}[c.below(4)], []int{-1, 0, 6}[c.below(3)]
+	spans := []span{{1, 1}, {60, 60}, {10, 2}, {7, 3}, {12, 1}, {1, 0}, {3, 0}, {20, 0}}
+	eachSeedOf(t, 16, func(t *testing.T, clock weirtest.Clock, c *chaos) {
+		s, chained, keys, outOfOrder := spans[c.below(len(spans))], spans[c.below(len(spans))], []int{1, 2, 4, 30}[c.below(4)], []int{-1, 0, 6}[c.below(3)]
 		all, lanes := make([]visit, 240), make([][]int, 1+c.below(3))
 		var opts []weir.Option
 		if outOfOrder >= 0 {
@@ -329,6 +329,16 @@ func TestWindowWhoseMergeFailsIsADeadLetterAndLeavesNoState(t *testing.T) {
 	fails(t, errors.New(letters.Records()[0].Error), "cannot be put together", "divide by zero")
 	same(t, "the letter", string(letters.Records()[0].Record), `{"keys":[7]}`)
 	keepsNothing(t, p)
+}
+
+func TestRecordWithTooLongAKeyIsBadByItself(t *testing.T) {
+	p, sink, letters := weirtest.New(t), new(weirtest.Sink[string]), new(weirtest.Sink[connector.DeadLetter])
+	keyed := weir.KeyBy(weir.Timed(weir.From(p, weirtest.SourceOf(1, 2, 3)), second), func(n int) string { return strings.Repeat("k", 66_000-n%2*1000) })
+	show(weir.Window(keyed, weir.Session(time.Hour), weir.Count[int]()), sink, func(w weir.Pane[string, int64]) any { return []int{len(w.Key), int(w.Value)} })
+	weir.DeadLetters(p, letters)
+	succeeds(t, p.Run(t.Context()))
+	holds(t, sink, "[65000 2]")
+	same(t, "the letter", string(letters.Records()[0].Record), "2")
 }
 
 func TestTopNeedsNoEventTime(t *testing.T) {

@@ -136,7 +136,8 @@ func (c *combiner[K, T, A, Out]) take(v T) error {
 
 // enlist puts a new partial, which the record in hand has begun, into its draft.
 func (c *combiner[K, T, A, Out]) enlist(at int, key []byte, slice, t int64) {
-	p, owner := &c.partials[at], ""
+	p := &c.partials[at]
+	var owner string
 	if c.Shape.session {
 		owner = string(key)
 	} else {
