@@ -14,7 +14,7 @@ var generalFunctions = []*function{
 	{names: "least", args: "value...", doc: "The smallest value that is not null", takesNull: true, prepare: keepsTimeFlavor,
 		run: func(c *call) record.Value { return c.extreme(c.args, -1) }},
 	{names: "typeof", args: "value", doc: "The name of the value's type", takesNull: true, run: typeOf},
-	{names: "meta", args: "key text", doc: "The record's `source`, `offset` or `file`; for a message also its `key`, `topic`, `partition`, `timestamp`, `headers` as an object, and whether it is a `tombstone`. `time` gives null",
+	{names: "meta", args: "key text", doc: "The record's `source`, `offset` or `file`; for a message also its `key`, `topic`, `partition`, `timestamp`, `headers` as an object, and whether it is a `tombstone`. `time` is its [event time](time.md)",
 		run: meta, prepare: checkMetaKey, volatile: true},
 }
 
