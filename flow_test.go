@@ -91,20 +91,20 @@ func TestPromise3LargeResultsOfRecordsAndTimersWaitForTheSink(t *testing.T) {
 	for _, timers := range []bool{false, true} {
 		weirtest.WithClock(t, func(t *testing.T, clock weirtest.Clock) {
 			var made atomic.Int64
-			large := func(c *textCall, _ string) error {
+			large := func(c *textCall) {
 				made.Add(1)
 				c.Emit(strings.Repeat("x", 20<<10))
-				return nil
 			}
 			p := weirtest.New(t)
 			p.Memory = 4 << 20
 			weir.To(weir.Process(weir.KeyBy(weir.From(p, weirtest.SourceOf(upTo(3000)...)), modulo(3000)), func(c *textCall, _ int) error {
 				if timers {
 					c.SetTimer("", c.Now())
-					return nil
+				} else {
+					large(c)
 				}
-				return large(c, "")
-			}, weir.OnTimer(large)), stalled[string](nil))
+				return nil
+			}, weir.OnTimer(func(c *textCall, _ string) error { large(c); return nil })), stalled[string](nil))
 			run := weirtest.Start(t, p)
 			if clock.Advance(time.Minute); made.Load() > 1500 || made.Load() == 0 {
 				t.Errorf("%d results were made", made.Load())

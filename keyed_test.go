@@ -322,7 +322,7 @@ func TestStepsKeepTheirStateOrAreRefused(t *testing.T) {
 	fails(t, errors.New(log.String()), "is gone, and its state is kept")
 	gives(build(unnamed, named), "0:3")
 
-	fails(t, build().ResetStep(t.Context(), "proces"), `did you mean "process"`)
+	fails(t, build().ResetStep(t.Context(), "processor"), `did you mean "process"`)
 	succeeds(t, build().ResetStep(t.Context(), "process"))
 	succeeds(t, build().ResetStep(t.Context(), "process#1/1"))
 	versioned := []weir.Option{weir.Version("2")}

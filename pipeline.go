@@ -10,7 +10,8 @@
 // [connector.Fatal] marks the error.
 //
 // [KeyBy] leads to the steps that keep each key's order: [Process], which has state and
-// timers, and [Async] and [ProcessAsync], which make thousands of slow calls at once.
+// timers, and [Async] and [ProcessAsync], which make thousands of slow calls at once. [Timed]
+// gives records the event time that [Window] and [JoinWithin] need.
 package weir
 
 import (
