@@ -1,11 +1,14 @@
 package weir_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -52,4 +55,57 @@ func TestTimerWaitsForRecordsThatTookALongerWay(t *testing.T) {
 	})), sink)
 	succeeds(t, p.Run(t.Context()))
 	holds(t, sink, "2")
+}
+
+// countedAtTheEnd counts records until event time ends.
+func countedAtTheEnd(t *testing.T, source connector.Source[int]) (*weir.Pipeline, *weirtest.Sink[string]) {
+	p, sink := weirtest.New(t), new(weirtest.Sink[string])
+	timed := weir.Timed(weir.From(p, source), second, weir.Name("time"))
+	weir.To(weir.Process(weir.KeyBy(timed, modulo(1)), func(c *textCall, _ int) error {
+		seen, _ := count.Get(c)
+		count.Set(c, seen+1)
+		c.SetTimer("", y2k)
+		return nil
+	}, weir.EventTime(), weir.OnTimer(func(c *textCall, _ string) error {
+		seen, _ := count.Get(c)
+		c.Emit(fmt.Sprint(seen))
+		return nil
+	})), sink)
+	return p, sink
+}
+
+func TestReplayEndsEventTimeOnlyIfTheLastRunDid(t *testing.T) {
+	weirtest.WithClock(t, func(t *testing.T, clock weirtest.Clock) {
+		p, sink := countedAtTheEnd(t, &custom{run: func(ctx context.Context, lanes connector.Lanes[int]) error {
+			lanes.Add(countingLane("file", 0, 4))
+			lanes.Listed()
+			return pause(ctx, time.Minute)
+		}})
+		mail := new(weirtest.Source[connector.DeadLetter])
+		mail.End()
+		replay := func(number int64) {
+			mail.Send("0", connector.DeadLetter{Number: number, Step: "time", Record: []byte("2")})
+			succeeds(t, p.Replay(t.Context(), mail))
+		}
+		run := weirtest.Start(t, p)
+		clock.Advance(time.Second)
+		succeeds(t, run.Stop())
+		replay(1)
+		holds(t, sink)
+		succeeds(t, p.Run(t.Context()))
+		replay(2)
+		holds(t, sink, "5", "6")
+	})
+}
+
+func TestEventTimeEndsWithASampleOfLiveInput(t *testing.T) {
+	weirtest.WithClock(t, func(t *testing.T, _ weirtest.Clock) {
+		source := new(weirtest.Source[int])
+		source.Send("0", 1, 2)
+		p, sink := countedAtTheEnd(t, source)
+		ctx, stop := context.WithTimeout(t.Context(), time.Second)
+		defer stop()
+		succeeds(t, p.Run(engine.AsSample(ctx)))
+		holds(t, sink, "2")
+	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/spec"
 	"github.com/weir/weir/record"
 	"github.com/weir/weir/status"
@@ -46,7 +47,7 @@ func takeSample(loaded *spec.File, plan weir.Plan, tolerant bool) (*sample, erro
 	})
 	out := newTerminal()
 	rehearsal.Log = out.logger()
-	if err := rehearsal.Run(reading); err != nil {
+	if err := rehearsal.Run(engine.AsSample(reading)); err != nil {
 		return nil, err
 	}
 	connecting, cancel := context.WithTimeout(context.Background(), connectTime)

@@ -25,7 +25,10 @@ func (r *Run) admit(deliver func(message) error) error {
 		switch m := r.sequencer.next(room); {
 		case m.job != nil && m.job.lane != nil:
 			stopped, err = r.admitJob(m.job, func(p *part) error { return deliver(message{part: p}) })
-		case m.watermark != nil && *m.watermark == closing && !r.closes():
+		case m.watermark != nil && *m.watermark == closing:
+			if r.closes() {
+				r.timeGoesOn, err = false, deliver(m)
+			}
 		case m != message{}:
 			err = deliver(m)
 		default:
@@ -50,10 +53,21 @@ func (r *Run) admit(deliver func(message) error) error {
 	return errors.Join(stopped, context.Cause(r.ctx))
 }
 
+type sampleKey struct{}
+
+// AsSample returns the context for a run whose state is thrown away, so that event time ends when it stops.
+func AsSample(ctx context.Context) context.Context { return context.WithValue(ctx, sampleKey{}, true) }
+
 // closes reports whether the end of the input is for good, so that event time ends with it.
 func (r *Run) closes() bool {
+	switch {
+	case r.config.State == nil || r.ctx.Value(sampleKey{}) != nil:
+		return true
+	case r.reading.Err() != nil || r.config.Replay != nil && r.timeGoesOn:
+		return false
+	}
 	cut := r.config.UntilEnd || r.config.Replay != nil
-	return r.config.State == nil || r.reading.Err() == nil && !slices.ContainsFunc(r.graph.sources, func(s *source) bool { return cut && s.info.Live && !s.isTable() })
+	return !slices.ContainsFunc(r.graph.sources, func(s *source) bool { return cut && s.info.Live && !s.isTable() })
 }
 
 // admitJob delivers a batch's parts. If a bad record stops the run, it ends the input, so

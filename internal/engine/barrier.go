@@ -177,7 +177,7 @@ func (s *sequencer) cut(last bool) *barrier {
 		p.mark, m.progress = nil, p.progress
 	}
 	if m := s.merger; m != nil {
-		b.merge = &savedMerge{m.Progress, m.released}
+		b.merge = &savedMerge{m.Progress, m.released, m.run.timeGoesOn}
 	}
 	b.last, s.cutLast, s.coming, s.due, s.travelling = last, b, newBarrier(), false, true
 	return b

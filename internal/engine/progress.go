@@ -118,6 +118,7 @@ func (p *progress) passed(j *job, origins []origin) {
 type savedMerge struct {
 	merge.Progress
 	Released int64 `json:"released"`
+	GoesOn   bool  `json:"goes_on,omitempty"`
 }
 
 var mergeKey = checkpoint.Key{Kind: checkpoint.Pipeline, Name: "merge"}
@@ -129,7 +130,7 @@ func (r *Run) restoreMerge(saved map[checkpoint.Key][]byte) error {
 	if text := saved[mergeKey]; text != nil {
 		damage = json.Unmarshal(text, &from)
 	}
-	r.restoredWatermark = from.Watermark
+	r.restoredWatermark, r.timeGoesOn = from.Watermark, from.GoesOn || r.config.Replay == nil
 	var sources []merge.Source
 	for _, in := range r.inputs {
 		if in.ordering != nil {
