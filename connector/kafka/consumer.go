@@ -91,6 +91,18 @@ func (c *consumer) run(ctx context.Context, lanes announcer) error {
 // ration is about how much the client holds of a fetch that is not yet polled.
 func (c *consumer) ration() int { return int(min(max(c.env.Memory/8, 8<<10), 128<<20)) }
 
+// merging returns the settings for an ordered read. There every partition holds a fetch at
+// once, and a paused one that the merge needs waits for the fetch that is under way.
+func (c *consumer) merging(most int32) []kgo.Opt {
+	const growth = 32 // of small, compressed records in memory
+	partitions := 1
+	for _, topic := range c.topics {
+		partitions += int(topic.Partitions)
+	}
+	each := min(max(c.limit/partitions/growth, 16<<10), int(most))
+	return []kgo.Opt{kgo.FetchMaxPartitionBytes(int32(each)), kgo.FetchMaxWait(100 * time.Millisecond)}
+}
+
 // start makes the client, which begins to join or to fetch.
 func (c *consumer) start(ctx context.Context) error {
 	if c.env.Share {
@@ -111,8 +123,8 @@ func (c *consumer) start(ctx context.Context) error {
 	options = append(append(options, kafka.Consuming()...), kafka.Rationing(int64(c.ration()))...)
 	options = append(options, kgo.WithContext(alive), kgo.FetchMaxBytes(fetchSize), kgo.FetchMaxPartitionBytes(fetchSize/4),
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
-	if c.env.Ordered { // a paused partition that the merge needs waits for the fetch that is under way
-		options = append(options, kgo.FetchMaxWait(100*time.Millisecond))
+	if c.env.Ordered {
+		options = append(options, c.merging(fetchSize/4)...)
 	}
 	if c.env.Share {
 		c.member = newMember(c)
