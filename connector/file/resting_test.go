@@ -53,8 +53,8 @@ func pollAndRest[T any](t *testing.T, p *project[T], l *lane[T]) bool {
 		return false
 	}
 	must(t, err)
-	if p.commit("", batch); batch.Size > l.batchSize+100 {
-		t.Fatalf("a batch has %d bytes", batch.Size)
+	if p.commit("", batch); batch.Size > l.batchSize+100 || len(p.got) == 0 {
+		t.Fatalf("a batch has %d bytes, and there are %d records", batch.Size, len(p.got))
 	}
 	if l.Rest(); l.in != nil && l.in.file != nil {
 		t.Fatal("the file is open")

@@ -88,7 +88,10 @@ func (c *Chunker[T]) Next(full bool) (connector.Batch[T], error) {
 		switch {
 		case from == 0 && bytes.HasPrefix(data, []byte(byteOrderMark)):
 			c.pass(len(byteOrderMark))
-			c.at.Column = 0
+			if c.at.Column = 0; c.strict { // a batch without records would pass for the probe
+				head += len(byteOrderMark)
+				continue
+			}
 		case c.at.Unfinished != nil && len(data) > 0:
 			if string(data) == "\r" && rest == format.Later {
 				break
