@@ -55,7 +55,9 @@ func (s Stream[T]) consume() {
 
 // needsTime refuses a step whose input may have no event time.
 func (s Stream[T]) needsTime(step string) {
-	if !s.timed {
+	if !s.timed && s.ranked {
+		s.pipeline.refuse("%s needs event time, which the results of top lack unless it is behind tumbling or hopping windows; put it before the top", step)
+	} else if !s.timed {
 		s.pipeline.refuse("%s needs event time; give its sources that with Timed", step)
 	}
 }

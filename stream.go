@@ -19,18 +19,20 @@ type Stream[T any] struct {
 	keyed    []*engine.KeyedStep // that its records may have passed
 	unmerged []*sourceNode       // whose records come here without having passed the merge
 	timed    bool                // all its records have an event time
+	ranked   bool                // some have lost theirs in a Top
 	parted   bool                // they come by ways with different keyed steps
 	windows  window.Shape        // has a window for the results of each one before, for Top
 }
 
 func after[Out, In any](in Stream[In]) Stream[Out] {
-	return Stream[Out]{in.pipeline, new(engine.Stream[Out]), in.sources, in.keyed, in.unmerged, in.timed, in.parted, in.windows}
+	return Stream[Out]{in.pipeline, new(engine.Stream[Out]), in.sources, in.keyed, in.unmerged, in.timed, in.ranked, in.parted, in.windows}
 }
 
 // include makes s the stream of other's records too.
 func include[T, Other any](s *Stream[T], other Stream[Other]) {
 	s.sources, s.keyed = slices.Concat(s.sources, other.sources), slices.Concat(s.keyed, other.keyed)
 	s.unmerged, s.timed = slices.Concat(s.unmerged, other.unmerged), s.timed && other.timed
+	s.ranked = s.ranked || other.ranked
 }
 
 // From adds a source to p.
@@ -38,7 +40,8 @@ func From[T any](p *Pipeline, source connector.Source[T], opts ...Option) Stream
 	node := &sourceNode{name: p.claim("source", p.options("source", opts).name), SourceInfo: source.Info()}
 	node.resetter, _ = source.(connector.Resetter)
 	p.sources = append(p.sources, node)
-	return Stream[T]{p, engine.AddSource(&p.graph, node.name, source), []*sourceNode{node}, nil, []*sourceNode{node}, false, false, window.Shape{}}
+	sources := []*sourceNode{node}
+	return Stream[T]{pipeline: p, node: engine.AddSource(&p.graph, node.name, source), sources: sources, unmerged: sources}
 }
 
 // To writes the records of in to a sink.

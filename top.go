@@ -89,6 +89,6 @@ func addTop[K, T, By any](in Keyed[K, T], n int, by connector.Derive[T, By], com
 			}
 		},
 	})
-	out.timed = !shape.Whole()
+	out.timed, out.ranked = !shape.Whole(), shape.Whole()
 	return out
 }

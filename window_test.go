@@ -1,6 +1,7 @@
 package weir_test
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -315,6 +316,20 @@ func TestLargeAccumulatorIsNotRewrittenForEachBatch(t *testing.T) {
 	}
 }
 
+func TestAccumulatorMayBeLargerThanAValueOfState(t *testing.T) {
+	p, sink := weirtest.New(t), new(weirtest.Sink[string])
+	timed := weir.Timed(weir.From(p, weirtest.SourceOf(1, 64<<20, 2)), func(int) time.Time { return second(0) })
+	show(weir.Window(weir.Unordered(timed), weir.Tumble(time.Hour), weir.Fold(
+		func(sum []byte, n int) ([]byte, error) { return append(append(sum, make([]byte, n)...), 'x'), nil },
+		func(a, b []byte) []byte { return append(a, b...) },
+	)), sink, func(w weir.Pane[record.Value, []byte]) any {
+		return []int{len(w.Value), bytes.Count(w.Value, []byte("x"))}
+	})
+	succeeds(t, p.Run(t.Context()))
+	holds(t, sink, fmt.Sprint([]int{64<<20 + 6, 3}))
+	keepsNothing(t, p)
+}
+
 func TestWindowWhoseMergeFailsIsADeadLetterAndLeavesNoState(t *testing.T) {
 	p, sink, letters := weirtest.New(t), new(weirtest.Sink[string]), new(weirtest.Sink[connector.DeadLetter])
 	timed := weir.Timed(weir.From(p, weirtest.SourceOf(upTo(400)...)), func(n int) time.Time { return second(n / 200) })
@@ -361,8 +376,11 @@ func TestMistakesInWindows(t *testing.T) {
 		"the limit is 20000":      shaped(weir.Hop(time.Hour, time.Millisecond)),
 		"must come from Tumble":   shaped(weir.Windows{}),
 		"window needs event time": func(in numbers) { weir.Window(weir.Unordered(in), weir.Tumble(1), weir.Count[int]()) },
-		"n must be from 1":        func(in numbers) { weir.Top(weir.Unordered(in), 0, cmp.Compare) },
-		"OnStart is for":          func(in numbers) { weir.Top(weir.Unordered(in), 1, cmp.Compare, weir.OnStart(nil), weir.Version("1")) },
+		"which the results of top lack": func(in numbers) {
+			weir.Window(weir.Unordered(weir.Top(weir.Unordered(weir.Timed(in, second)), 1, cmp.Compare)), weir.Tumble(1), weir.Count[weir.Ranked[int]]())
+		},
+		"n must be from 1": func(in numbers) { weir.Top(weir.Unordered(in), 0, cmp.Compare) },
+		"OnStart is for":   func(in numbers) { weir.Top(weir.Unordered(in), 1, cmp.Compare, weir.OnStart(nil), weir.Version("1")) },
 		"cannot be stored": func(in numbers) {
 			weir.Window(weir.Unordered(weir.Timed(in, second)), weir.Tumble(1), weir.Fold[int, chan int](nil, nil))
 		},

@@ -1,6 +1,10 @@
 package window
 
-import "github.com/weir/weir/internal/engine/state"
+import (
+	"slices"
+
+	"github.com/weir/weir/internal/engine/state"
+)
 
 // pile is a slice's entries, in pieces: its chunks from the oldest on, and then its tail. Entries are
 // added to the tail, which becomes a chunk when merging no longer keeps it small. Chunks are merged
@@ -17,23 +21,30 @@ var chunksSlot = state.Slot{Name: "chunks"}
 
 const (
 	tailBytes = 512
-	// chunkBytes is where merged entries are cut. Merging makes no entry longer than entryBytes, so that it fits in state.
+	// chunkBytes is where entries are cut, also in the middle of one, so that any fits in state.
 	chunkBytes = 256 << 10
-	entryBytes = state.MaxValue / 2
 )
 
 // store is one owner's slices and their piles, during one call.
 type store[A any] struct {
 	sliceSet
 	table[A]
-	cuts [][]byte // scratch
 }
 
 // read takes entries into the table.
 func (s *store[A]) read(entries []byte) {
-	if err := s.take(entries); err != nil {
+	if len(s.readWhole(entries)) > 0 {
+		s.scope.Abort(errDamaged)
+	}
+}
+
+// readWhole is like read, but returns the last entry if that is cut short.
+func (s *store[A]) readWhole(entries []byte) []byte {
+	rest, err := s.take(entries)
+	if err != nil {
 		s.scope.Abort(err)
 	}
+	return rest
 }
 
 func (s *store[A]) chunk(p *pile, n int64) []byte {
@@ -45,9 +56,15 @@ func (s *store[A]) chunk(p *pile, n int64) []byte {
 }
 
 func (s *store[A]) readChunks(p *pile) {
+	var rest []byte
 	for n := range p.chunks {
-		s.read(s.chunk(p, n))
+		if chunk := s.chunk(p, n); len(rest) == 0 {
+			rest = slices.Clone(s.readWhole(chunk))
+		} else {
+			rest = s.readWhole(append(rest, chunk...))
+		}
 	}
+	s.read(rest)
 }
 
 func (s *store[A]) dropChunks(p *pile) {
@@ -78,8 +95,8 @@ func (s *store[A]) extend(p *pile, entries []byte, slack int) {
 	if had && len(entries) <= tailBytes {
 		s.reset()
 		s.read(p.tail)
-		if merged, ok := s.merged(); ok && len(merged) == 1 {
-			p.tail = merged[0]
+		if merged, ok := s.merged(); ok {
+			p.tail = merged
 		}
 	}
 	if len(p.tail) > tailBytes*3/4 {
@@ -105,36 +122,34 @@ func (s *store[A]) join(p *pile, later pile) {
 	s.extend(p, later.tail, 0)
 }
 
-func (s *store[A]) push(p *pile, chunk []byte) {
+func (s *store[A]) push(p *pile, entries []byte) {
 	if p.id == 0 {
 		s.piles++
-		p.id, p.base = s.piles, int64(len(chunk))
+		p.id, p.base = s.piles, int64(len(entries))
 	}
-	s.view.SetEntry(chunksSlot, s.entryKey(p.id, p.chunks), chunk)
-	p.chunks, p.size = p.chunks+1, p.size+int64(len(chunk))
+	for chunk := range slices.Chunk(entries, chunkBytes) {
+		s.view.SetEntry(chunksSlot, s.entryKey(p.id, p.chunks), chunk)
+		p.chunks++
+	}
+	p.size += int64(len(entries))
 }
 
-// merged returns the table as chunks, or false if it cannot be stored. A merge's failure is left for the window's close.
-func (s *store[A]) merged() (chunks [][]byte, ok bool) {
-	chunks, start := s.cuts[:0], len(s.held)
+// merged returns the table as entries, or false if it cannot be stored. A merge's failure is left for the window's close.
+func (s *store[A]) merged() (entries []byte, ok bool) {
+	start := len(s.held)
 	for i := range s.rows {
-		before := len(s.held)
 		var err error
-		if s.held, err = s.appendRow(s.held, &s.rows[i]); err != nil || len(s.held)-before > entryBytes {
+		if s.held, err = s.appendRow(s.held, &s.rows[i]); err != nil {
 			return nil, false
 		}
-		if len(s.held)-start >= chunkBytes || i == len(s.rows)-1 {
-			chunks, start = append(chunks, s.held[start:]), len(s.held)
-		}
 	}
-	s.cuts = chunks
-	return chunks, true
+	return s.held[start:], true
 }
 
 // release lets go of what a call has made large.
 func (s *store[A]) release() {
 	if s.reset(); cap(s.held) > keptBytes {
-		s.sliceSet, s.cuts = sliceSet{}, nil
+		s.sliceSet = sliceSet{}
 	}
 }
 
@@ -145,11 +160,9 @@ func (s *store[A]) compact(p *pile) {
 	}
 	s.reset()
 	s.readChunks(p)
-	if chunks, ok := s.merged(); ok {
+	if entries, ok := s.merged(); ok {
 		s.dropChunks(p)
-		for _, chunk := range chunks {
-			s.push(p, chunk)
-		}
+		s.push(p, entries)
 	}
 	p.base = p.size
 }

@@ -59,17 +59,18 @@ func (t *table[A]) reset() {
 	t.rows, t.memory = t.rows[:0], t.memory[:0]
 }
 
-// take merges entries in. Its error is fatal; one of a merge stays with its row.
-func (t *table[A]) take(entries []byte) error {
-	for len(entries) > 0 {
+// take merges entries in, and returns the last if that is cut short. Its error is fatal; one of a merge stays with its row.
+func (t *table[A]) take(entries []byte) ([]byte, error) {
+	for {
 		key, rest, _ := cutSized(entries)
 		value, rest, ok := cutSized(rest)
-		if entries = rest; !ok {
-			return errDamaged
+		if !ok {
+			return entries, nil
 		}
+		entries = rest
 		if i, found := t.index[string(key)]; found {
 			if err := t.add(&t.rows[i], value); err != nil {
-				return err
+				return nil, err
 			}
 			continue
 		}
@@ -79,7 +80,6 @@ func (t *table[A]) take(entries []byte) error {
 		r := row[A]{key: unsafe.String(unsafe.SliceData(both), len(key)), stored: both[len(key):]}
 		t.index[r.key], t.rows = len(t.rows), append(t.rows, r)
 	}
-	return nil
 }
 
 func (t *table[A]) add(r *row[A], stored []byte) error {
