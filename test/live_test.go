@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -48,6 +49,23 @@ func (l live) ends(t *testing.T, code int, saying string) {
 	}
 }
 
+// keyedMetrics returns the page of a pipeline with event time, and an async step whose service is down.
+func keyedMetrics(t *testing.T) string {
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "in.json"), []byte(`{"k":1,"t":100}`+"\n"+`{"k":1,"t":101}`+"\n"), 0o666))
+	run := startLive(t, dir, `
+source: {file: {path: in.json, follow: true}, time: t}
+steps: [http: {url: "`+newService(t, http.StatusServiceUnavailable).url+`", order_key: k}]
+checkpoint: {drain_timeout: 3s}`, nil, nil)
+	page := awaitPage(t, run.url+"/metrics",
+		`^weir_async_events{pipeline="p",state="processing",step="http"} 1$`, `^weir_async_events.*"scheduling".* 1$`, `^weir_async_longest_key_queue.* 2$`,
+		`^weir_async_transitions_total{from="to_process",pipeline="p",step="http",to="processing"} 1$`, `^weir_async_oldest_event_age_seconds.* .*[1-9]`,
+		`^weir_merge_hold{condition="idle".* 1$`, `^weir_watermark_seconds{lane="in.json",pipeline="p",source="source"} 91$`)
+	must(t, run.Process.Signal(syscall.SIGTERM))
+	run.ends(t, 0, "unfinished 2")
+	return page
+}
+
 func TestFollowWithMetricsAndADrain(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
@@ -65,6 +83,7 @@ on_error: skip`, nil, nil)
 		`^weir_errors_total{kind="bad_record",pipeline="p",step="filter"} 1$`)
 	awaitPage(t, run.url+"/healthz", "^200")
 
+	page += keyedMetrics(t)
 	manual, err := os.ReadFile("../docs/operating.md")
 	must(t, err)
 	names := func(text string) map[string]bool {

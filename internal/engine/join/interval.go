@@ -69,12 +69,11 @@ func (j *Join[K, L, R, Out]) meet(c *engine.Call[K, Out], e Either[L, R]) (err e
 }
 
 // giveUp passes on a left record that has had no match.
-func (j *Join[K, L, R, Out]) giveUp(c *engine.Call[K, Out], entry string) error {
+func (j *Join[K, L, R, Out]) giveUp(c *engine.Call[K, Out], entry string) {
 	s := c.Scope()
 	left, _ := j.slots()
 	data, _ := s.View().Entry(left, []byte(entry))
 	s.Check()
 	var none R
 	c.EmitAt(timeOf([]byte(entry)), j.Pair(read(s, j.lefts, data), none, false))
-	return nil
 }

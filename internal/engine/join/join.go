@@ -46,7 +46,8 @@ func (j *Join[K, L, R, Out]) Step(version string) (_ *engine.Keyed[K, Either[L, 
 	}
 	j.step = &engine.Keyed[K, Either[L, R], Out]{Key: j.key, OnRecord: j.lookUp, Settings: engine.Settings{Version: "table " + version, Derived: true}}
 	if !j.Table {
-		j.step.OnRecord, j.step.OnTimer = j.meet, j.giveUp
+		j.step.OnRecord = j.meet
+		j.step.OnTimer = func(c *engine.Call[K, Out], entry string) error { j.giveUp(c, entry); return nil }
 		j.step.Version, j.step.EventTime, j.step.Delay = fmt.Sprint("within ", j.Within, " ", j.Outer, " ", version), true, j.Within
 		j.step.Reach = func(t int64) int64 { return merge.Plus(t, j.Within) }
 	}
