@@ -390,3 +390,35 @@ func TestMistakesInWindows(t *testing.T) {
 		fails(t, p.Run(t.Context()), want)
 	}
 }
+
+func TestCloseThatWasCutShortIsFinishedBeforeNewInput(t *testing.T) {
+	weirtest.WithClock(t, func(t *testing.T, clock weirtest.Clock) {
+		const size, keys = 1000, 5
+		p, source := weirtest.New(t), weirtest.SourceOf(100_000, 100_001, 100_002, 100_003, 100_004)
+		p.Memory, p.CheckpointInterval = 64<<10, 100*time.Millisecond
+		timed := weir.Timed(weir.From(p, source), second, weir.MaxOutOfOrder(time.Hour))
+		counts := weir.Window(weir.KeyBy(timed, modulo(keys)), weir.Hop(size*time.Second, time.Second), weir.Count[int]())
+		var down atomic.Bool
+		sink := new(weirtest.Sink[int64])
+		// While that step is full, the window's timers wait.
+		weir.To(weir.Async(weir.Unordered(counts), func(ctx context.Context, pane weir.Pane[int, int64]) (int64, error) {
+			if down.Load() {
+				return 0, pause(ctx, time.Hour)
+			}
+			return pane.Value, nil
+		}, weir.Timeout(0)), sink)
+		down.Store(true)
+		for range 2 {
+			run := weirtest.Start(t, p)
+			clock.Advance(time.Second)
+			succeeds(t, run.Stop())
+			if n := unfinished(p); n == 0 || n >= size*keys {
+				t.Fatalf("%d windows have closed", n)
+			}
+		}
+		down.Store(false)
+		source.Send("0", 99_500, 99_501, 99_502, 99_503, 99_504)
+		succeeds(t, p.Run(t.Context()))
+		same(t, "each record is alone in each of its windows", slices.Equal(sink.Records(), slices.Repeat([]int64{1}, 2*size*keys)), true)
+	})
+}

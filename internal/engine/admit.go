@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/fault"
@@ -12,6 +11,12 @@ import (
 // admit passes what the sequencer hands out to deliver, until the last checkpoint is done.
 func (r *Run) admit(deliver func(message) error) error {
 	var stopped error // by a bad record
+	if deliver = r.tracking(deliver); r.ending.unfinished {
+		var err error
+		if stopped, err = r.finishClosing(deliver); err != nil {
+			return err
+		}
+	}
 	alarm := time.NewTimer(time.Hour)
 	defer alarm.Stop()
 	for r.ctx.Err() == nil && !r.sequencer.complete() {
@@ -51,23 +56,6 @@ func (r *Run) admit(deliver func(message) error) error {
 		return stopped
 	}
 	return errors.Join(stopped, context.Cause(r.ctx))
-}
-
-type sampleKey struct{}
-
-// AsSample returns the context for a run whose state is thrown away, so that event time ends when it stops.
-func AsSample(ctx context.Context) context.Context { return context.WithValue(ctx, sampleKey{}, true) }
-
-// closes reports whether the end of the input is for good, so that event time ends with it.
-func (r *Run) closes() bool {
-	switch {
-	case r.config.State == nil || r.ctx.Value(sampleKey{}) != nil:
-		return true
-	case r.reading.Err() != nil || r.config.Replay != nil && r.timeGoesOn:
-		return false
-	}
-	cut := r.config.UntilEnd || r.config.Replay != nil
-	return !slices.ContainsFunc(r.graph.sources, func(s *source) bool { return cut && s.info.Live && !s.isTable() })
 }
 
 // admitJob delivers a batch's parts. If a bad record stops the run, it ends the input, so

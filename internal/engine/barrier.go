@@ -35,10 +35,11 @@ type mark struct {
 
 // barrier divides the batches that a checkpoint covers from those after it.
 type barrier struct {
-	marks []*mark
-	lost  []connector.Meta // lanes of which the sinks got batches that it does not cover
-	last  bool
-	merge *savedMerge
+	marks   []*mark
+	lost    []connector.Meta // lanes of which the sinks got batches that it does not cover
+	last    bool
+	merge   *savedMerge
+	closing *bool // whether the closing watermark is ahead of it, if that matters
 	// Each keyed step adds its changes as the barrier passes, and what follows their commit.
 	edits     []*checkpoint.Edits
 	committed []func()

@@ -65,6 +65,7 @@ func (r *Run) commit(b *barrier, changes checkpoint.Changes) error {
 	if r.ledger.Issued > 0 {
 		changes[ledgerKey], _ = json.Marshal(r.ledger) // numbers cannot fail
 	}
+	r.ending.note(b, changes)
 	r.sequencer.seal(b, changes)
 	if r.ctx.Err() != nil {
 		return context.Cause(r.ctx)

@@ -63,7 +63,10 @@ func (r *Run) consume(m message) error {
 	switch {
 	case r.ctx.Err() != nil:
 		return context.Cause(r.ctx)
-	case m.watermark != nil:
+	case m.watermark != nil || m.reopened:
+		if r.ending.through = !m.reopened && *m.watermark == closing; r.ending.through {
+			signal(r.ending.passed)
+		}
 		return nil
 	case m.ended:
 		r.sequencer.settle()

@@ -186,6 +186,8 @@ func (o *asyncOperator[K, In, Out]) take(m message) error {
 		o.end()
 		o.ending = true
 		return nil
+	case m.reopened:
+		o.reopen()
 	case m.watermark != nil:
 		o.advance(*m.watermark)
 		return nil

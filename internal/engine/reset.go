@@ -18,7 +18,7 @@ func Reset(ctx context.Context, open checkpoint.Opener, keepFiles bool) error {
 	return remove(ctx, open, func(saved map[checkpoint.Key][]byte, steps []savedStep) ([]savedStep, error) {
 		all := maps.Clone(saved)
 		maps.DeleteFunc(saved, func(key checkpoint.Key, _ []byte) bool {
-			return !keepFiles || key.Kind == checkpoint.Lane || key == mergeKey || key.Kind == checkpoint.Sink && all[holdsKey(key.Node)] != nil
+			return !keepFiles || key.Kind == checkpoint.Lane || key == mergeKey || key == closingKey || key.Kind == checkpoint.Sink && all[holdsKey(key.Node)] != nil
 		})
 		return steps, nil
 	})

@@ -76,6 +76,7 @@ type Run struct {
 	exit              chan message
 	rests             rests
 	restoredWatermark int64
+	ending            ending
 	timeGoesOn        bool // event time has not ended, in this run or, for a replay, in the last
 	unprepared        bool // the output has written since the last Prepare
 	// The output owns ledger. Workers see it as it was at the start.

@@ -19,6 +19,8 @@ type message struct {
 	barrier *barrier
 	// watermark says that no record with an earlier time will follow, unless that is late.
 	watermark *int64
+	// reopened takes back a closing watermark that has passed every stage.
+	reopened bool
 	// ended says that no more input comes. A stage passes it on after its last result.
 	ended bool
 	// over is the last message, with the run's result.

@@ -85,6 +85,7 @@ func (r *Run) start(own func(closeIt func() error)) ([]reader, error) {
 	if err := r.restoreMerge(saved); err != nil {
 		return nil, err
 	}
+	r.ending = ending{unfinished: saved[closingKey] != nil && slices.ContainsFunc(r.stages, func(s *stage) bool { return s.EventTime }), passed: make(chan struct{}, 1)}
 	saved[stepsKey] = writeSteps(steps)
 	r.markHolders(saved)
 	if text := saved[ledgerKey]; text != nil {

@@ -90,6 +90,8 @@ func (o *syncOperator[K, In, Out]) take(m message) error {
 		o.end()
 		o.ending = true
 		return nil
+	case m.reopened:
+		o.reopen()
 	case m.watermark != nil:
 		var err error
 		for o.advance(*m.watermark); o.EventTime && err == nil && o.awaits(o.firstTimer()) && o.mayFire(); {
