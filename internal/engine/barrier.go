@@ -210,7 +210,8 @@ func (s *sequencer) finish(b *barrier) {
 	defer s.lock()()
 	close(b.done)
 	signal(s.changed)
-	s.cutLast, s.travelling = nil, false // cutLast is still set if there was nothing to commit
+	s.cutLast = nil       // it is still set if there was nothing to commit
+	s.travelling = b.last // none may follow that
 	if s.finished = b.last; b.last {
 		close(s.coming.done)
 	}
