@@ -113,12 +113,11 @@ func runOn(ctx context.Context, t *testing.T, dir string, files disk.FS) error {
 	return p.Run(disk.With(ctx, files))
 }
 
-// fromWrite returns a view of files that calls hook for each write from the nth on. Removals do
-// not count: a crash undoes them, so each run has more to make, and would in time get no further.
+// fromWrite returns a view of files that calls hook for each write from the nth on.
 func fromWrite(files *crashfs.FS, n int, hook func() error) disk.FS {
 	var writes atomic.Int64
 	return files.Before(func(op errorfs.Op) error {
-		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && op.Kind != errorfs.OpFileClose && op.Kind != errorfs.OpRemove && writes.Add(1) > int64(n) {
+		if crashfs.Writes(op) && writes.Add(1) > int64(n) {
 			return hook()
 		}
 		return nil

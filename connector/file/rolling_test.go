@@ -376,7 +376,7 @@ func disturbed(t *testing.T, p *weir.Pipeline, files *crashfs.FS, random *rand.R
 	var writes atomic.Int64
 	err := p.Run(disk.With(ctx, files.Before(func(op errorfs.Op) error {
 		switch {
-		case op.Kind.ReadOrWrite() != errorfs.OpIsWrite || op.Kind == errorfs.OpFileClose || writes.Add(1) <= from:
+		case !crashfs.Writes(op) || writes.Add(1) <= from:
 			return nil
 		case full:
 			return &fs.PathError{Op: "write", Path: op.Path, Err: syscall.ENOSPC}

@@ -130,7 +130,7 @@ func TestPromise1CountersAreExactAfterPowerCuts(t *testing.T) {
 		p := counters("/", records)
 		p.DrainTimeout, p.StateCache = time.Minute, 4<<20
 		if err := p.Run(disk.With(ctx, files.Before(func(op errorfs.Op) error {
-			if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && writes.Add(1) > at && cuts < 30 {
+			if crashfs.Writes(op) && writes.Add(1) > at && cuts < 30 {
 				cut()
 			}
 			return nil

@@ -36,6 +36,12 @@ func (f *FS) Before(hook func(errorfs.Op) error) *FS {
 	return &FS{FS: errorfs.Wrap(f.mem, errorfs.InjectorFunc(hook)), mem: f.mem}
 }
 
+// Writes reports whether op counts in a test that cuts each run short after some writes. Removals do
+// not: a crash undoes them, so each run would have more to make, and in time get no further.
+func Writes(op errorfs.Op) bool {
+	return op.Kind.ReadOrWrite() == errorfs.OpIsWrite && op.Kind != errorfs.OpFileClose && op.Kind != errorfs.OpRemove
+}
+
 // ReadFile returns the contents of a file.
 func (f *FS) ReadFile(name string) ([]byte, error) {
 	file, err := f.mem.Open(name)

@@ -11,12 +11,12 @@ func tuned(cache int64) *pebble.Options {
 	if cache > 0 {
 		o.CacheSize = max(cache, 4<<20) // memtables count against it
 		o.MemTableSize = uint64(min(max(cache/16, 1<<20), 64<<20))
+		// Keys are hashed, so each flush overlaps all of the next level: merge several at once.
+		o.L0CompactionThreshold, o.L0StopWritesThreshold, o.LBaseMaxBytes = 8, 24, 128<<20
 	}
 	// The last level has no filters. It holds most keys, so they would outgrow the cache, and
 	// then each read would load a whole one. Shards have their own, which spare it new keys.
 	o.Levels[0].FilterPolicy, o.Levels[len(o.Levels)-1].FilterPolicy = bloom.FilterPolicy(10), pebble.NoFilterPolicy
-	// Keys are hashed, so each flush overlaps all of the next level: merge several at once.
-	o.L0CompactionThreshold, o.L0StopWritesThreshold, o.LBaseMaxBytes = 8, 24, 128<<20
 	o.Experimental.ReadSamplingMultiplier = -1 // reads start no compactions
 	return o
 }
