@@ -169,14 +169,19 @@ func (w *writer[T]) publish(ctx context.Context) error {
 		}
 		partitions[index[d.Folder]] = append(partitions[index[d.Folder]], d)
 	}
-	return Each(partitions, mostPublishing, func(drafts []*draft) error {
+	err = Each(partitions, mostPublishing, func(drafts []*draft) error {
 		for _, d := range drafts {
 			if err := w.publishOne(ctx, d, suffix); err != nil {
 				return err
 			}
 		}
-		return w.explain("sync", w.folder.sync())
+		return nil
 	})
+	if err != nil {
+		return err
+	}
+	// Any sooner, this could make a draft's old name gone for good before its new one is durable.
+	return w.explain("sync", w.folder.sync())
 }
 
 func (w *writer[T]) publishOne(ctx context.Context, d *draft, suffix string) error {
