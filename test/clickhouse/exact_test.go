@@ -115,7 +115,7 @@ func testRefusedRowsAreFoundAndTheOthersLand(t *testing.T) {
 		d.weir(0, "run")
 		d.expect(counts, "998\t998")
 		letters := d.read("dead.ndjson")
-		if contains(t, letters, `"in.ndjson:614"`, `{"id":613,`, "lucky", `"in.ndjson:1"`, `{"n":"many"}`); strings.Count(letters, "\n") != 2 {
+		if contains(t, letters, `"in.ndjson:614"`, `"record":{"id":613`, "lucky", `"in.ndjson:1"`, `{"n":"many"}`); strings.Count(letters, "\n") != 2 {
 			t.Errorf("not two letters:\n%s", letters)
 		}
 	}
