@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/keep"
 	"github.com/weir/weir/record"
 )
 
@@ -18,16 +19,23 @@ type Keyed[K, T any] struct {
 
 // KeyBy gives each record a key: a number, text, a time, a [record.Value], or a struct or
 // array of such. It may take up to 64 KiB.
-func KeyBy[K, T any](in Stream[T], key func(T) K) Keyed[K, T] { return KeyFrom(in, connector.By(key)) }
+func KeyBy[K, T any](in Stream[T], key func(T) K) Keyed[K, T] { return KeyFrom(in, byKept(key)) }
+
+// byKept is like [connector.By], but gives f a record that is safe to keep.
+func byKept[T, V any](f func(T) V) connector.Derive[T, V] {
+	kept := keep.Func[T]()
+	return connector.By(func(v T) V { return f(kept(v)) })
+}
 
 // KeyFrom is like [KeyBy], for keys that need scratch space, can fail, or come from a record's origin.
+// The record may borrow memory until the call for it returns.
 func KeyFrom[K, T any](in Stream[T], key connector.Derive[T, K]) Keyed[K, T] {
 	return Keyed[K, T]{in, key}
 }
 
 // Unordered gives each record a null key, so that an async step keeps no order among them.
 func Unordered[T any](in Stream[T]) Keyed[record.Value, T] {
-	return KeyBy(in, func(T) record.Value { return record.Value{} })
+	return KeyFrom(in, connector.By(func(T) record.Value { return record.Value{} }))
 }
 
 // Process calls f for each record, with its key's state. One key's calls come one at a time

@@ -14,10 +14,11 @@ import (
 //
 // All of a source's records must come here, before any sink or keyed step.
 func Timed[T any](in Stream[T], timeOf func(T) time.Time, opts ...Option) Stream[T] {
-	return TimedFrom(in, connector.By(timeOf), opts...)
+	return TimedFrom(in, byKept(timeOf), opts...)
 }
 
 // TimedFrom is like [Timed], for times that need scratch space, can fail, or come from a record's origin.
+// The record may borrow memory until the call for it returns.
 func TimedFrom[T any](in Stream[T], timeOf connector.Derive[T, time.Time], opts ...Option) Stream[T] {
 	return order(in, timeKind, timeOf, opts)
 }

@@ -6,6 +6,8 @@ import "unsafe"
 // blocks of up to 32 KiB that it never uses again, so each is valid for as long as
 // it is kept, and keeps its neighbours in memory meanwhile.
 //
+// [Arena.Reset] trades that for no allocations at all.
+//
 // The zero Arena is ready to use, and allocates no more than its first clone needs.
 // It serves one goroutine; its clones serve any number.
 type Arena struct {
@@ -13,12 +15,31 @@ type Arena struct {
 	values  []Value
 	records []Record
 	spans   []span
+	spent   need // in the blocks before these
 }
 
 const blockSize = 32 << 10
 
+// Reset ends the life of all clones so far, and makes room for as many again in the same memory.
+func (a *Arena) Reset() {
+	a.text, a.values = reuse(a.text, a.spent.text), reuse(a.values, a.spent.values)
+	a.records, a.spans = reuse(a.records, a.spent.records), reuse(a.spans, a.spent.spans)
+	a.spent = need{}
+}
+
+func reuse[E any](block []E, spent int) []E {
+	used := spent + len(block)
+	if spent > 0 || used < cap(block)/2 {
+		return make([]E, 0, used+used/8)
+	}
+	return block[:0]
+}
+
 // Record is like [Record.Clone]. It also returns how many bytes the clone takes up.
 func (a *Arena) Record(r Record) (clone Record, bytes int) {
+	if clone, bytes, ok := a.flat(r); ok {
+		return clone, bytes
+	}
 	var n need
 	n.addAll(r.values, "")
 	if bytes = n.bytes(); bytes > blockSize/4 {
@@ -26,6 +47,31 @@ func (a *Arena) Record(r Record) (clone Record, bytes int) {
 	}
 	a.reserve(n)
 	return Record{r.shape, a.cloneAll(r.values, "", "")}, bytes
+}
+
+// flat is the short way for a record without lists and objects that fits the present blocks.
+func (a *Arena) flat(r Record) (_ Record, bytes int, ok bool) {
+	if len(r.values) == 0 || room(a.values) < len(r.values) {
+		return r, 0, false
+	}
+	clones, text := a.values[len(a.values):][:len(r.values):len(r.values)], a.text
+	for i, v := range r.values {
+		switch size := v.tag.size(); {
+		case v.Kind() >= KindList:
+			return r, 0, false
+		case !v.hasText():
+			v = v.bare()
+		case size > room(text):
+			return r, 0, false
+		default:
+			text = append(text, v.str()...)
+			v.ptr = unsafe.Pointer(&text[len(text)-size])
+		}
+		clones[i] = v
+	}
+	bytes = need{text: len(text) - len(a.text), values: len(clones)}.bytes()
+	a.values, a.text = a.values[:len(a.values)+len(clones)], text
+	return Record{r.shape, clones}, bytes, true
 }
 
 // Value is like [Value.Clone]. It also returns how many bytes the clone refers to.
@@ -52,10 +98,25 @@ func (n need) bytes() int {
 	return n.text + n.values*int(unsafe.Sizeof(Value{})) + n.records*int(unsafe.Sizeof(Record{})) + n.spans*int(unsafe.Sizeof(span{}))
 }
 
-// hasText reports whether v's pointer and size are a string. A computed number's is empty.
+// hasText reports whether a clone of v needs the string that v's pointer and size are. A computed
+// number has none, and an integer has no other spelling than its own, but for -0.
 func (v Value) hasText() bool {
-	const kinds = 1<<KindInt | 1<<KindUint | 1<<KindFloat | 1<<KindText | 1<<KindBytes
-	return uint64(kinds)>>(v.tag&kindMask)&1 != 0
+	const kinds = 1<<KindUint | 1<<KindFloat | 1<<KindText | 1<<KindBytes
+	if v.Kind() == KindInt {
+		return v.num == 0 && v.tag.size() > 1
+	}
+	return uint64(kinds)>>(v.tag&kindMask)&1 != 0 && v.tag.size() > 0
+}
+
+// bare returns the clone of a value that has no text to copy, and is no list or object.
+func (v Value) bare() Value {
+	switch v.Kind() {
+	case KindInt:
+		return Int(int64(v.num))
+	case KindText, KindBytes:
+		v.ptr = nil
+	}
+	return v
 }
 
 // offsetIn returns where v's string starts in text, if it is a part of that.
@@ -113,6 +174,7 @@ func carve[E any](block *[]E, n int) []E {
 
 func (a *Arena) reserve(n need) {
 	if room(a.text) < n.text {
+		a.spent.text += len(a.text)
 		a.text = make([]byte, 0, min(n.text+2*len(a.text), max(n.text, blockSize)))
 	}
 	if room(a.values) >= n.values && room(a.records) >= n.records && room(a.spans) >= n.spans {
@@ -121,6 +183,7 @@ func (a *Arena) reserve(n need) {
 	// These blocks point into one another. Were they replaced one at a time, they
 	// would form a chain, and one kept clone would hold on to all that were ever made.
 	used := need{values: len(a.values), records: len(a.records), spans: len(a.spans)}
+	a.spent = need{a.spent.text, a.spent.values + used.values, a.spent.records + used.records, a.spent.spans + used.spans}
 	spare := max(0, min(2*used.bytes(), blockSize-n.bytes()))
 	more := func(count int) int { return count * spare / max(used.bytes(), 1) }
 	a.values = make([]Value, 0, n.values+more(used.values))
@@ -151,8 +214,7 @@ func (a *Arena) detach(values []Value, json, clonedJSON string) {
 		case v.Kind() >= KindList:
 			*v = a.cloneNested(*v, json, clonedJSON)
 		case !v.hasText():
-		case v.tag.size() == 0:
-			v.ptr = nil
+			*v = v.bare()
 		default:
 			if offset, shared := v.offsetIn(json); shared {
 				v.ptr = unsafe.Pointer(unsafe.StringData(clonedJSON[offset:]))

@@ -137,6 +137,20 @@ func FloatNumber(text string) (Value, bool) {
 	return stringValue(KindFloat, text, verbatim), ok
 }
 
+var powersOfTen = [9]uint64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
+
+// leadingDigits reads the digits that the eight bytes in w start with.
+func leadingDigits(w uint64) (n uint64, digits int) {
+	const ones = 0x0101010101010101
+	w ^= ones * '0'
+	// A sum carries only out of a byte that is marked itself, so the lowest mark is exact.
+	digits = bits.TrailingZeros64((w+ones*0x76|w)&(ones*0x80)) >> 3
+	w <<= 64 - 8*uint(digits)
+	w = (w*10 + w>>8) & 0x00ff00ff00ff00ff
+	w = (w*100 + w>>16) & 0x0000ffff0000ffff
+	return (w*10000 + w>>32) & 0xffffffff, digits
+}
+
 func scanNumber(s string, start int) (Value, int) {
 	i := start
 	if at(s, i) == '-' {
@@ -144,6 +158,12 @@ func scanNumber(s string, start int) (Value, int) {
 	}
 	first := i
 	var n uint64
+	for i+8 <= len(s) {
+		part, digits := leadingDigits(load8(s, i))
+		if n, i = n*powersOfTen[digits]+part, i+digits; digits < 8 {
+			break
+		}
+	}
 	for d := at(s, i) - '0'; d <= 9; d = at(s, i) - '0' {
 		n = n*10 + uint64(d)
 		i++

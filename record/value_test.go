@@ -111,6 +111,18 @@ func TestNumbersKeepTheirDigits(t *testing.T) {
 	}
 }
 
+func TestIntegersOfEveryLengthAreRead(t *testing.T) {
+	const digits = "9081726354450918273"
+	for size := 1; size <= len(digits); size++ {
+		for _, after := range []string{"", "/", ":", ",12345678", "/1234567", ":1234567", "\x80\xff\xff\xff\xff\xff\xff\xff"} {
+			want, _ := strconv.ParseInt(digits[:size], 10, 64)
+			if v, end, _ := new(record.Parser).Parse([]byte(digits[:size] + after)); end != size || v.Int() != want {
+				t.Errorf("%q is %d, up to %d", digits[:size]+after, v.Int(), end)
+			}
+		}
+	}
+}
+
 func TestComputedFloatsReadBack(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		f := rapid.Float64().Draw(t, "f")

@@ -49,7 +49,11 @@ func (w *Worker) Fold(t *Tally, r record.Record, from connector.Origin) (failed 
 	}
 	for i := range w.pending {
 		a, p := &w.plan.Aggregates[i], &w.pending[i]
-		switch p.in, p.counts, err = w.calls[i].input(r, from, a.takesNull); {
+		var rival *input
+		if a.skipsLosers && cells[i].Count > 0 {
+			rival = &cells[i].input
+		}
+		switch p.counts, err = w.calls[i].input(&p.in, r, from, a.function, rival); {
 		case !p.counts:
 		case a.merge != nil:
 			if p.next, _, err = a.add(state{}, p.in); err == nil && cells[i].Count > 0 {
@@ -75,6 +79,7 @@ func (w *Worker) Fold(t *Tally, r record.Record, from connector.Origin) (failed 
 
 func (w *Worker) commit(f *function, c *cell, p *pending, from connector.Origin) {
 	switch {
+	case f.tallies:
 	case f.merge != nil:
 		c.Value = p.next.Value // it was computed, and so borrows nothing
 	case f.bag != nil:
@@ -86,7 +91,7 @@ func (w *Worker) commit(f *function, c *cell, p *pending, from connector.Origin)
 	default:
 		order := 1
 		if c.Count > 0 {
-			if order = f.pick(input{c.Value, c.By}, p.in); order < 0 {
+			if order = f.pick(&c.input, &p.in); order < 0 {
 				break
 			}
 		}
@@ -117,14 +122,14 @@ func (p *Plan) Merge(t *Tally, later Tally) (failed int, err error) {
 		a, c, other := &p.Aggregates[i], &t.cells[i], &later.cells[i]
 		total := c.Count + other.Count
 		switch {
-		case other.Count == 0:
+		case other.Count == 0 || a.tallies:
 		case c.Count == 0:
 			*c = *other
 		case a.merge != nil:
 			c.state, err = a.merge(c.state, other.state)
 		case a.bag != nil:
 			a.bag.merge(&c.contents, &other.contents)
-		case a.replaces(a.pick(input{c.Value, c.By}, input{other.Value, other.By}), c.at, other.at):
+		case a.replaces(a.pick(&c.input, &other.input), c.at, other.at):
 			*c = *other
 		}
 		if c.Count = total; err != nil {
@@ -193,7 +198,12 @@ func flag(bit int64, set bool) int64 {
 // MarshalBinary implements [encoding.BinaryMarshaler].
 func (t *Tally) MarshalBinary() ([]byte, error) { return t.AppendBinary(nil) }
 
-var readers = sync.Pool{New: func() any { return new(pack.Reader) }}
+type reader struct {
+	pack.Reader
+	free []cell
+}
+
+var readers = sync.Pool{New: func() any { return new(reader) }}
 
 // UnmarshalBinary implements [encoding.BinaryUnmarshaler].
 func (t *Tally) UnmarshalBinary(data []byte) error {
@@ -201,10 +211,12 @@ func (t *Tally) UnmarshalBinary(data []byte) error {
 	if size <= 0 || n > uint64(len(data)) {
 		return errDamaged
 	}
-	r := readers.Get().(*pack.Reader)
+	r := readers.Get().(*reader)
 	defer readers.Put(r)
-	r.Start(data[size:])
-	t.Label, t.cells = r.Value().Clone(), make([]cell, n)
+	if r.Start(data[size:]); uint64(len(r.free)) < n {
+		r.free = make([]cell, max(n, 64))
+	}
+	t.Label, t.cells, r.free = r.Value().Clone(), r.free[:n:n], r.free[n:]
 	for i := range t.cells {
 		c, flags := &t.cells[i], r.Value().Int()
 		if c.Count = flags >> flagBits; flags&hasValue != 0 {

@@ -15,8 +15,7 @@ const longestList = 1000
 
 // state is what an aggregate keeps of a group's records. It is zero before the first.
 type state struct {
-	Value record.Value
-	By    record.Value
+	input
 	Count int64 // exact for count and avg; for the others, only whether it is 0 counts
 }
 
@@ -31,11 +30,13 @@ type function struct {
 
 	// The rest is for windows; see fold.go.
 
-	// merge returns the state of the records of both, neither of which is empty. It leaves Count to its caller.
+	// tallies says that the count is all.
+	tallies bool
+	// merge, if set, returns the state of the records of both, neither of which is empty. It leaves Count to its caller.
 	merge func(s, other state) (state, error)
 	// pick is set in place of merge if the state is that of one record. It says which of two
 	// has the better arguments: s if it is negative, other if positive, and otherwise the earlier.
-	pick func(s, other input) int
+	pick func(s, other *input) int
 	// latest makes that the later.
 	latest bool
 	// bag is set in place of both if the state grows.
@@ -46,15 +47,15 @@ type function struct {
 type input struct{ Value, By record.Value }
 
 var functions = map[string]*function{
-	"count":   {parts: onlyCount, add: addNothing, result: count, merge: mergeNothing},
+	"count":   {parts: onlyCount, add: addNothing, result: count, tallies: true},
 	"sum":     {parts: onlyValue, add: addToSum, result: value, merge: mergeSums},
 	"avg":     {parts: sumAndCount, add: addToMean, result: mean, merge: mergeSums},
-	"min":     {parts: onlyValue, add: extreme(-1), result: value, pick: func(a, b input) int { return Order(a.Value, b.Value) }},
-	"max":     {parts: onlyValue, add: extreme(1), result: value, pick: func(a, b input) int { return Order(b.Value, a.Value) }},
+	"min":     {parts: onlyValue, add: extreme(-1), result: value, pick: func(a, b *input) int { return Order(a.Value, b.Value) }},
+	"max":     {parts: onlyValue, add: extreme(1), result: value, pick: func(a, b *input) int { return Order(b.Value, a.Value) }},
 	"first":   {parts: valueIfAny, add: keepFirst, result: value, takesNull: true, pick: tie},
 	"last":    {parts: onlyValue, add: keepLast, result: value, takesNull: true, pick: tie, latest: true},
-	"arg_min": {parts: valueAndBy, add: extremeBy(-1), result: value, pick: func(a, b input) int { return Order(a.By, b.By) }},
-	"arg_max": {parts: valueAndBy, add: extremeBy(1), result: value, pick: func(a, b input) int { return Order(b.By, a.By) }},
+	"arg_min": {parts: valueAndBy, add: extremeBy(-1), result: value, pick: func(a, b *input) int { return Order(a.By, b.By) }},
+	"arg_max": {parts: valueAndBy, add: extremeBy(1), result: value, pick: func(a, b *input) int { return Order(b.By, a.By) }},
 	"list":    {parts: onlyValue, add: addToList, result: value, takesNull: true, bag: listBag},
 
 	"approx_count_distinct": sketched(distinctSketch),
@@ -94,8 +95,7 @@ func sketched(b *bag) *function {
 }
 
 func addNothing(s state, _ input) (state, bool, error) { return s, true, nil }
-func mergeNothing(s, _ state) (state, error)           { return s, nil }
-func tie(_, _ input) int                               { return 0 }
+func tie(_, _ *input) int                              { return 0 }
 
 // mergeSums goes on in decimals where integers overflow, since whether they do on the way depends on the order.
 func mergeSums(s, other state) (state, error) {
@@ -113,10 +113,21 @@ func Order(a, b record.Value) int {
 	if a.Kind() == record.KindInt && b.Kind() == record.KindInt {
 		return cmp.Compare(a.Int(), b.Int())
 	}
+	if order, decided := orderIntegers(a.List(), b.List()); decided {
+		return order
+	}
 	if order, err := expr.Compare(a, b); err == nil {
 		return order
 	}
 	return cmp.Or(cmp.Compare(a.Kind(), b.Kind()), cmp.Compare(a.String(), b.String()))
+}
+
+// orderIntegers is the short way for lists that differ first in an integer.
+func orderIntegers(a, b []record.Value) (order int, decided bool) {
+	for i := 0; order == 0 && i < min(len(a), len(b)) && a[i].Kind() == record.KindInt && b[i].Kind() == record.KindInt; i++ {
+		order = cmp.Compare(a[i].Int(), b[i].Int())
+	}
+	return order, order != 0
 }
 
 // count adds one record to s, which then borrows from in. With an error, s stays as it was.

@@ -34,6 +34,8 @@ type Aggregate struct {
 	user   int // the first expression that calls it
 	call   *expr.Aggregate
 	normal string
+	// skipsLosers says that its first argument is needed only of a record that the second has picked.
+	skipsLosers bool
 }
 
 // longestName bounds what is stored with each group.
@@ -45,7 +47,9 @@ func NewPlan(expressions []*expr.Expr) *Plan {
 	for i, x := range slices.Backward(expressions) {
 		for _, call := range x.Aggregates() {
 			normal := call.Normal()
-			all[normal] = Aggregate{function: functionOf(call), Distinct: call.Distinct, user: i, call: call, normal: normal}
+			a := Aggregate{function: functionOf(call), Distinct: call.Distinct, user: i, call: call, normal: normal}
+			a.skipsLosers = a.pick != nil && len(call.Args) == 2 && call.Args[0].CannotFail()
+			all[normal] = a
 		}
 	}
 	p, uses := &Plan{expressions: expressions}, map[string]int{}

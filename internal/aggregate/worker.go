@@ -63,10 +63,10 @@ func (p *Plan) NewWorker() *Worker {
 // With an error it returns which expression has failed, and the states are not to be stored.
 func (w *Worker) Add(r record.Record, from connector.Origin, isNew func(aggregate int, v record.Value) bool) (changed bool, failed int, _ error) {
 	for i := range w.states {
-		a := &w.plan.Aggregates[i]
-		in, counts, err := w.calls[i].input(r, from, a.takesNull)
+		a, in := &w.plan.Aggregates[i], &w.pending[i].in
+		counts, err := w.calls[i].input(in, r, from, a.function, nil)
 		if counts && (!a.Distinct || isNew(i, in.Value)) {
-			counts, err = a.count(&w.states[i], in)
+			counts, err = a.count(&w.states[i], *in)
 			changed = changed || counts
 		}
 		if err != nil {
@@ -76,20 +76,27 @@ func (w *Worker) Add(r record.Record, from connector.Origin, isNew func(aggregat
 	return changed, 0, nil
 }
 
-// input returns what r adds to an aggregate, or false if it adds nothing.
-func (c *call) input(r record.Record, from connector.Origin, takesNull bool) (_ input, counts bool, err error) {
+// input sets what r adds to an aggregate, or reports false if it adds nothing. That includes
+// a record whose second argument loses to that of rival, which may be nil.
+func (c *call) input(in *input, r record.Record, from connector.Origin, f *function, rival *input) (counts bool, err error) {
 	if c.filter != nil {
 		if counts, err = c.filter.Test(r, from); !counts {
-			return input{}, false, err
+			return false, err
 		}
 	}
-	var args [2]record.Value
+	if rival != nil { // a failure counts only if the first argument is not null
+		if in.By, err = c.args[1].Eval(r, from); err == nil && f.pick(rival, in) < 0 {
+			return false, nil
+		}
+	}
 	for i, arg := range c.args {
-		if args[i], err = arg.Eval(r, from); err != nil || args[i].IsNull() && !takesNull {
-			return input{}, false, err
+		v, err := arg.Eval(r, from)
+		if err != nil || v.IsNull() && !f.takesNull {
+			return false, err
 		}
+		*[...]*record.Value{&in.Value, &in.By}[i] = v
 	}
-	return input{args[0], args[1]}, true, nil
+	return true, nil
 }
 
 // Eval sets a value for each of the plan's expressions, as [expr.Row.Eval] does. Those borrow from the states too.

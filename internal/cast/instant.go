@@ -29,19 +29,30 @@ func UnitDigits(n int64) int {
 // Instant reads a timestamp, a date, ISO 8601 text, or a Unix time by [UnitDigits].
 func Instant(v record.Value) (time.Time, bool) {
 	switch v.Kind() {
-	case record.KindInt, record.KindFloat, record.KindDecimal:
+	case record.KindInt:
+		t := unix(v.Int())
+		return t, v.Int() > math.MinInt64 && InRange(t.Unix())
+	case record.KindFloat, record.KindDecimal:
+		whole := int64(v.Float())
+		part := (v.Float() - float64(whole)) * math.Pow10(9-UnitDigits(whole))
+		// A float of today's seconds holds no more than microseconds.
+		t := unix(whole).Add(time.Duration(part).Round(time.Microsecond))
+		return t, math.Abs(v.Float()) < 1<<63 && InRange(t.Unix())
 	default:
 		v, ok := Timestamp.Try(v)
 		return v.Time(), ok
 	}
-	whole, part := v.Int(), 0.0
-	if v.Kind() != record.KindInt {
-		whole = int64(v.Float())
-		part = v.Float() - float64(whole)
+}
+
+func unix(n int64) time.Time {
+	switch UnitDigits(n) {
+	case 0:
+		return time.Unix(n, 0).UTC()
+	case 3:
+		return time.UnixMilli(n).UTC()
+	case 6:
+		return time.UnixMicro(n).UTC()
+	default:
+		return time.Unix(0, n).UTC()
 	}
-	perSecond := int64(math.Pow10(UnitDigits(whole)))
-	t := time.Unix(whole/perSecond, whole%perSecond*(1e9/perSecond)).UTC()
-	// A float of today's seconds holds no more than microseconds.
-	t = t.Add(time.Duration(part * float64(1e9/perSecond)).Round(time.Microsecond))
-	return t, math.Abs(v.Float()) < 1<<63 && InRange(t.Unix())
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
@@ -13,19 +14,15 @@ import (
 // lets the heap grow to twice what is in use. If more than the budget is in use, the
 // limit follows that, or the collector would run without a pause.
 //
-// Below that limit, it lets at least slack bytes of garbage gather. Steps that allocate for each
+// Below that limit, it lets slack bytes more of garbage gather. Steps that allocate for each
 // record would otherwise have a small heap collected many times a second.
 func limitHeap(budget, slack int64) (stop func()) {
 	const headroom = 56 << 20
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
-	follow := func(live int64) {
-		debug.SetMemoryLimit(max(budget, live) + headroom)
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(int(max(100, 100*slack/max(live, 4<<20))))
-		}
-	}
+	ballast := make([]byte, slack) // the collector counts it, but it is never touched and so takes no memory
+	follow := func(live int64) { debug.SetMemoryLimit(max(budget+slack, live) + headroom) }
 	follow(0)
 	ctx, cancel := context.WithCancel(context.Background())
 	var following sync.WaitGroup
@@ -44,5 +41,6 @@ func limitHeap(budget, slack int64) (stop func()) {
 	return func() {
 		cancel()
 		following.Wait()
+		runtime.KeepAlive(ballast)
 	}
 }

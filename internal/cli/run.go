@@ -82,7 +82,7 @@ func (f runFlags) run(path string) error {
 	}
 	memory, slack := cmp.Or(p.Memory, weir.DefaultMemory), int64(0)
 	if plan.Stateful {
-		if slack = memory / 8; p.Calls { // each collection delays all the calls under way
+		if slack = memory / 32; p.Calls { // each collection delays all the calls under way
 			slack = memory / 2
 		}
 		memory += cmp.Or(p.StateCache, weir.DefaultStateCache)

@@ -23,13 +23,13 @@ type merger struct {
 	touched []*lane
 	active  int // lanes of which something has been taken
 	lanes   int
-	merged  merged
+	merged  *merged
 	outbox  []message // comes before any barrier
 	table   int       // the Table of the last record's source
 	stopped bool      // by a drain
 }
 
-const stride = 1024
+const stride = 4096
 
 // merging is an ordered lane's place in the merge.
 type merging struct {
@@ -110,7 +110,7 @@ func (s *sequencer) merge(wall time.Time) {
 		m.table = l.input.ordering.Table
 		m.flowed, m.warned = wall, false
 		s.take(l, now)
-		if m.merged.memory > m.run.partSize {
+		if m.merged.memory > 2*m.run.partSize {
 			s.flush()
 		}
 	}
@@ -127,7 +127,7 @@ func (s *sequencer) take(l *lane, now int64) {
 		}
 	}
 	o.watermark = m.Watermark
-	m.merged.add(lm.held, lm.next)
+	m.merged.add(lm.held, lm.list, lm.next)
 	m.merged.memory += lm.share
 	lm.job.parts[0].memory -= lm.share
 	m.released++
@@ -182,7 +182,9 @@ func (s *sequencer) look(l *lane, now int64) {
 		p.held, p.bytes, j.parts = nil, j.size, nil
 		m.outbox = append(m.outbox, message{part: p})
 		s.note(l)
-		l.place.progress.passed(j, lm.list.origins)
+		if l.place.progress.passed(j, lm.list.origins); lm.held != nil {
+			lm.held.release()
+		}
 		lm.job, lm.held, lm.list = nil, nil, nil
 		s.pass(j)
 		s.release(j)
@@ -220,7 +222,7 @@ func (s *sequencer) note(l *lane) {
 // flush hands over the records that have been released.
 func (s *sequencer) flush() {
 	if m := s.merger; len(m.merged.runs) > 0 {
-		m.outbox, m.merged = append(m.outbox, message{job: m.merged.job(m.run)}), merged{}
+		m.outbox, m.merged = append(m.outbox, message{job: m.merged.job(m.run)}), new(merged)
 	}
 }
 

@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"sync"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -27,35 +30,31 @@ func (g *Graph) Order(name string, how *Ordering) {
 }
 
 // Times are kept in nanoseconds, with room for windows and holds on both sides.
-var earliest, latest = time.Date(1700, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
+const firstYear, lastYear = 1700, 2199
+
+var earliest, latest = time.Date(firstYear, 1, 1, 0, 0, 0, 0, time.UTC).Unix(), time.Date(lastYear+1, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
 
 // closing is the watermark at the input's end. It passes every timer.
 const closing = math.MaxInt64 - 1
 
 // AddOrdered adds the step at which the records of in wait for the merge, and get their time
-// unless timeOf is nil. They come out of out.
+// unless timeOf is nil, which sees them while they may borrow. They come out of out.
 func AddOrdered[T any](g *Graph, in, out *Stream[T], name string, timeOf connector.Derive[T, time.Time]) *Step {
+	spare := new(sync.Pool)
 	return AddStep(g, in, name, func(w *Worker) func(T) error {
-		copier, emit := keep.NewCopier[T](false), out.Emitter(w)
+		emit := out.Emitter(w)
 		var when func(T, connector.Origin) (time.Time, error)
 		if timeOf != nil {
 			when = timeOf()
 		}
 		var last origin
 		var ordinal int64
-		var density float64 // records for each byte of the last batch
 		return func(v T) error {
-			v, bytes := copier.Copy(v)
 			t := int64(merge.Dawn)
 			if when != nil {
 				at, err := when(v, w)
-				switch {
-				case err != nil:
-					return err
-				case at.IsZero():
-					return errors.New("the record has no time")
-				case at.Before(earliest) || !at.Before(latest):
-					return fmt.Errorf("the time %s is outside the years %d to %d", at.Format(time.RFC3339), earliest.Year(), latest.Year()-1)
+				if seconds := at.Unix(); err != nil || seconds < earliest || seconds >= latest {
+					return cmp.Or(err, refuseTime(at))
 				}
 				t = at.UnixNano()
 			}
@@ -66,37 +65,73 @@ func AddOrdered[T any](g *Graph, in, out *Stream[T], name string, timeOf connect
 			}
 			h, _ := w.part.held.(*heldAs[T])
 			if h == nil {
-				room := min(int(1.1*density*float64(w.job.size))+1, 16<<10)
-				h = &heldAs[T]{heldList{origins: make([]origin, 0, room)}, make([]T, 0, room), out}
-				w.part.held = h
+				h = newHeld(w, out, spare)
 			}
+			v, bytes := h.copier.Copy(v)
 			w.locateNext(&last, &ordinal, 0)
-			o := extend(&h.origins)
-			*o = last
-			o.time, h.values = t, append(h.values, v)
+			last.time = t
+			*extend(&h.origins), h.values = last, append(h.values, v)
 			h.memory += bytes + int(unsafe.Sizeof(last)) + last.weight()
-			density = float64(len(h.values)) / float64(max(w.job.size, 1))
 			w.tally.kept++
 			return nil
 		}
 	})
 }
 
+func refuseTime(at time.Time) error {
+	if at.IsZero() {
+		return errors.New("the record has no time")
+	}
+	return fmt.Errorf("the time %s is outside the years %d to %d", at.Format(time.RFC3339), firstYear, lastYear)
+}
+
 // held is a batch's records that wait for the merge.
 type held interface {
 	list() *heldList
 	pass(w *Worker, from, to int)
+	// release is called by each of its users.
+	release()
 }
 
 type heldList struct {
 	origins []origin
 	memory  int
+	// users counts the lane, until the merge is through with the batch, and each merged that has some of it.
+	users atomic.Int32
+	inUse *merged // the last of those
 }
 
 type heldAs[T any] struct {
 	heldList
 	values []T
+	copier keep.Copier[T]
 	out    *Stream[T]
+	spare  *sync.Pool // or nil
+}
+
+// newHeld gives the worker's batch its list. Those of full batches are used again, which spares the collector most of its work.
+func newHeld[T any](w *Worker, out *Stream[T], spare *sync.Pool) (h *heldAs[T]) {
+	if w.job.size < w.run.batchSize/2 {
+		spare = nil
+	} else {
+		h, _ = spare.Get().(*heldAs[T])
+	}
+	if h == nil {
+		h = &heldAs[T]{out: out, spare: spare}
+	}
+	h.users.Store(1)
+	w.part.held = h
+	return h
+}
+
+func (h *heldAs[T]) release() {
+	if h.users.Add(-1) > 0 || h.spare == nil || len(h.values) < cap(h.values)/4 {
+		return
+	}
+	clear(h.values)
+	h.copier.Reset()
+	h.origins, h.values, h.memory, h.inUse = h.origins[:0], h.values[:0], 0, nil
+	h.spare.Put(h)
 }
 
 func (h *heldList) list() *heldList { return h }
@@ -122,6 +157,7 @@ type heldEmitter[T any] struct {
 // merged is records in the order in which the merge has released them.
 type merged struct {
 	runs   []heldRun
+	uses   []held
 	memory int
 }
 
@@ -130,18 +166,29 @@ type heldRun struct {
 	from, to int
 }
 
-func (m *merged) add(h held, i int) {
-	if n := len(m.runs); n > 0 && m.runs[n-1].held == h && m.runs[n-1].to == i {
-		m.runs[n-1].to++
-	} else {
-		m.runs = append(m.runs, heldRun{h, i, i + 1})
+// add takes the record i of h, whose list that is.
+func (m *merged) add(h held, list *heldList, i int) {
+	if list.inUse != m {
+		list.inUse, m.uses = m, append(m.uses, h)
+		list.users.Add(1)
+	} else if last := &m.runs[len(m.runs)-1]; last.to == i && last.held == h {
+		last.to++
+		return
 	}
+	m.runs = append(m.runs, heldRun{h, i, i + 1})
 }
 
-func (m merged) job(r *Run) *job {
-	return &job{ctx: r.ctx, share: m.memory, early: make(chan *part), close: func() {}, process: func(w *Worker) {
+func (m *merged) job(r *Run) *job {
+	return &job{ctx: r.ctx, share: m.memory, early: make(chan *part), close: m.release, process: func(w *Worker) {
 		for _, run := range m.runs {
 			run.held.pass(w, run.from, run.to)
 		}
 	}}
+}
+
+func (m *merged) release() {
+	for _, h := range m.uses {
+		h.release()
+	}
+	*m = merged{}
 }

@@ -85,6 +85,12 @@ func (p *progress) skip(j *job, origins []origin) (n int) {
 
 // reached notes that more of a batch's records were released.
 func (p *progress) reached(j *job, origins []origin) {
+	for i := max(len(origins)-1, 0); i > 0; i-- { // only those of the last source record matter
+		if origins[i-1].offset != origins[i].offset {
+			origins = origins[i:]
+			break
+		}
+	}
 	for i := range origins {
 		if o, t := &origins[i], &p.Taken; t.Count > 0 && t.Through == o.offset {
 			t.Count++
@@ -155,7 +161,8 @@ func (r *Run) restoreMerge(saved map[checkpoint.Key][]byte) error {
 		now := time.Now()
 		defer r.sequencer.lock()()
 		r.sequencer.merger = &merger{
-			Merge: merge.New(sources, from.Progress, now.UnixNano(), r.settles), run: r, released: from.Released, announced: merge.Dawn, flowed: now,
+			Merge: merge.New(sources, from.Progress, now.UnixNano(), r.settles), run: r, merged: new(merged),
+			released: from.Released, announced: merge.Dawn, flowed: now,
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/engine/merge"
 	"github.com/weir/weir/internal/engine/tracker"
 	"github.com/weir/weir/internal/fault"
 )
@@ -28,6 +29,9 @@ type job struct {
 	close   func()
 	// fingerprinter is set if records is one, and there is a step that has a use for that.
 	fingerprinter connector.Fingerprinter
+	// placer is set if records is one, once a record has been located.
+	placer placer
+	meta   *laneMeta
 
 	// A job that is dropped will not be written.
 	ctx     context.Context
@@ -102,11 +106,25 @@ func (w *Worker) locate(o *origin) {
 		*o = *w.from
 		return
 	}
-	l, meta := w.job.lane, w.job.records.Meta()
-	meta.Source, meta.Lane = l.input.name, l.id
-	if o.set(&meta, l.input.branch); w.job.fingerprinter != nil {
-		o.branch ^= w.job.fingerprinter.Fingerprint()
+	j := w.job
+	if j.placer != nil {
+		o.laneMeta, o.message, o.branch = j.meta, nil, j.lane.input.branch
+		o.offset, o.line, o.column = j.placer.Place()
+		o.time, o.late, o.watermark = merge.Dawn, merge.Dawn, merge.Dawn
+	} else {
+		meta := w.Meta()
+		o.set(&meta, j.lane.input.branch)
+		j.placer, _ = j.records.(placer)
+		j.meta = o.laneMeta
 	}
+	if j.fingerprinter != nil {
+		o.branch ^= j.fingerprinter.Fingerprint()
+	}
+}
+
+// placer is the records of a batch whose Meta has no time or message, and differs in nothing but these.
+type placer interface {
+	Place() (offset, line, column int64)
 }
 
 // locateNext makes o the origin of the next record that a step takes. ordinal is the step's own.

@@ -59,6 +59,9 @@ func (x *Expr) String() string { return x.src }
 // Path returns the names in x, if x is only a field path such as a.b.
 func (x *Expr) Path() ([]string, bool) { return x.root.path() }
 
+// CannotFail reports whether x only gathers fields and constants.
+func (x *Expr) CannotFail() bool { return x.root.gathers() }
+
 // Evaluator evaluates one expression, for one goroutine.
 type Evaluator struct {
 	record record.Record

@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"slices"
+
 	"github.com/weir/weir/internal/cast"
 	"github.com/weir/weir/record"
 )
@@ -81,6 +83,11 @@ func (n *node) path() ([]string, bool) {
 		}
 	}
 	return nil, false
+}
+
+func (n *node) gathers() bool {
+	builds := n.op == opObject || n.op == opCall && n.fn == functions["list_value"]
+	return n.op == opConstant || n.op == opField || builds && !slices.ContainsFunc(n.args, func(arg *node) bool { return !arg.gathers() })
 }
 
 // finish checks a new node, and turns it into a constant if its arguments are.

@@ -48,6 +48,14 @@ func (c *Copier[T]) Copy(v T) (kept T, size int) {
 	return v, size + int(unsafe.Sizeof(v))
 }
 
+// Reset ends the life of the records and values that c has copied, and reuses their memory.
+// Strings stay valid, since Go code counts on that.
+func (c *Copier[T]) Reset() {
+	if _, text := any(&c.sample).(*string); !text {
+		c.arena.Reset()
+	}
+}
+
 func (c *Copier[T]) measure(v T) {
 	c.sample = v
 	weight := min(c.count, 4)

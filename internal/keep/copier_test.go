@@ -59,7 +59,7 @@ func TestAllocationsAndSizes(t *testing.T) {
 		if n := testing.AllocsPerRun(1000, func() { _, bytes = c.Copy(r) }); n > most {
 			t.Errorf("apart %v: %v allocations", apart, n)
 		}
-		if want := 32 + 7*24 + len("12345user-00421.50shipped2024-03-01T10:00:00Z"); bytes != want {
+		if want := 32 + 7*24 + len("user-00421.50shipped2024-03-01T10:00:00Z"); bytes != want {
 			t.Errorf("%d bytes, want %d", bytes, want)
 		}
 	}
@@ -67,6 +67,36 @@ func TestAllocationsAndSizes(t *testing.T) {
 	c, v, bytes := NewCopier[order](false), order{strings.Repeat("x", 100)}, 0
 	if n := testing.AllocsPerRun(100, func() { _, bytes = c.Copy(v) }); n > 0 || bytes != 116 {
 		t.Errorf("%v allocations, %d bytes", n, bytes)
+	}
+}
+
+func TestACopierThatIsResetAllocatesNothing(t *testing.T) {
+	records := []record.Record{borrowed(t, []byte(flat)).Record(), borrowed(t, []byte(nested)).Record()}
+	c, copies := NewCopier[record.Record](false), make([]record.Record, 3000)
+	round := func() {
+		c.Reset()
+		for i := range copies {
+			copies[i], _ = c.Copy(records[i%2])
+		}
+	}
+	round()
+	if n := testing.AllocsPerRun(5, round); n > 0 {
+		t.Errorf("%v allocations", n)
+	}
+	for i, r := range copies {
+		if r.String() != records[i%2].String() {
+			t.Fatalf("copy %d is %v", i, r)
+		}
+	}
+	texts := NewCopier[string](false)
+	var kept []string
+	for _, text := range []string{"one", "two", "six", "ten"} {
+		text, _ = texts.Copy(text)
+		kept = append(kept, text)
+		texts.Reset()
+	}
+	if got := strings.Join(kept, " "); got != "one two six ten" {
+		t.Error(got)
 	}
 }
 

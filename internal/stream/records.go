@@ -58,6 +58,12 @@ func (r *records[T]) Next() (T, error) {
 }
 
 func (r *records[T]) Meta() connector.Meta {
+	r.Place()
+	return r.meta
+}
+
+// Place returns all of Meta that differs between the records of a chunk.
+func (r *records[T]) Place() (offset, line, column int64) {
 	if start, _ := r.decoder.Span(); start > r.seen {
 		passed := r.chunk[r.seen:start]
 		r.meta.Offset += int64(len(passed))
@@ -68,7 +74,7 @@ func (r *records[T]) Meta() connector.Meta {
 		}
 		r.seen = start
 	}
-	return r.meta
+	return r.meta.Offset, r.meta.Line, r.meta.Column
 }
 
 func (r *records[T]) Raw() []byte {

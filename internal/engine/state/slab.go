@@ -51,14 +51,28 @@ func (t *table) addSlab(data []byte) uint32 {
 func (t *table) evict(need int64) {
 	for work := 8 * need; work > 0 && t.size+need > t.limit && !t.isMostlyPinned(); {
 		work -= int64(cap(t.slabs[t.queue[0]].data))
-		t.giveUp(t.size <= t.limit+int64(t.slabSize) && work > 4*need)
+		var spared byte
+		if t.size <= t.limit+int64(t.slabSize) && work > 4*need {
+			spared = reread
+		}
+		t.giveUp(spared)
 	}
+	for work := 4; work > 0 && t.isMostlyDead(); work-- {
+		t.giveUp(present | reread)
+	}
+}
+
+// isMostlyDead reports whether the table is mostly cells that are gone, as those of closed windows. It
+// then reuses their room even below its limit, so that its size follows that of the state.
+func (t *table) isMostlyDead() bool {
+	const least = 1 << 20
+	return t.size-8*int64(len(t.index)) > 2*(t.presentSize+t.changedSize+t.frozenSize)+least
 }
 
 // shrink follows a commit, which has unpinned entries.
 func (t *table) shrink() {
 	for left := len(t.queue); left > 0 && t.size > t.limit+int64(t.slabSize) && !t.isMostlyPinned(); left-- {
-		t.giveUp(false)
+		t.giveUp(0)
 	}
 }
 
@@ -66,8 +80,8 @@ func (t *table) isMostlyPinned() bool {
 	return t.changedSize+t.frozenSize >= (t.size-8*int64(len(t.index)))/8*7
 }
 
-// giveUp empties the oldest slab. With mercy it keeps the entries that were read again.
-func (t *table) giveUp(mercy bool) {
+// giveUp empties the oldest slab. It keeps the entries that are pinned, or have one of the flags.
+func (t *table) giveUp(spared byte) {
 	n := t.queue[0]
 	t.moves++
 	if t.queue = t.queue[1:]; n == t.tail {
@@ -84,7 +98,8 @@ func (t *table) giveUp(mercy bool) {
 		for t.index[i] != slot {
 			i = (i + 1) & mask
 		}
-		if !t.pinned(e) && (!mercy || !e.is(reread)) {
+		if !t.pinned(e) && !e.is(spared) {
+			t.weigh(e, -1)
 			t.unlink(i)
 			continue
 		}

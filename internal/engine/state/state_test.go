@@ -250,6 +250,23 @@ func TestNewKeysRarelyReachTheStoreAndOldOnesAreFound(t *testing.T) {
 	}
 }
 
+func TestTableFollowsTheSizeOfTheState(t *testing.T) {
+	const live = 1000
+	store := &counted{Authority: openStore(t, checkpoint.InMemory(), 0)}
+	s := openShard(t, store, 64<<20)
+	call(t, s, "lasting", 0, func(v *View) { v.SetValue(Slot{}, nil) })
+	for i := range 40 * live {
+		call(t, s, fmt.Sprint(i), 0, func(v *View) { v.SetValue(Slot{}, make([]byte, 200)) })
+		if call(t, s, fmt.Sprint(i-live), 0, func(v *View) { v.ClearValue(Slot{}) }); i%live == 0 {
+			commit(t, store, s, 0)
+		}
+	}
+	store.gets = 0
+	if call(t, s, "lasting", 0, func(v *View) { v.Value(Slot{}) }); s.table.size > 4<<20 || store.gets > 0 {
+		t.Errorf("the table takes %d bytes, and an old cell took %d reads", s.table.size, store.gets)
+	}
+}
+
 func TestTableShrinksAfterABurst(t *testing.T) {
 	const memory = 64 << 10
 	store := openStore(t, checkpoint.InMemory(), 0)

@@ -75,6 +75,7 @@ type table struct {
 
 	limit, size             int64 // of the index and the slabs
 	changedSize, frozenSize int64
+	presentSize             int64 // of the entries whose cells exist
 	changedCount            int
 
 	// freezes numbers the freezes, and skips 0. When it has wrapped, a few clean entries pass
@@ -132,6 +133,7 @@ func (t *table) add(key []byte, hash uint32, value []byte, flags byte) (entry, p
 	binary.LittleEndian.PutUint32(e[12:], uint32(size))
 	copy(e[headerSize:], key)
 	e.fill(value)
+	t.weigh(e, 1)
 	if t.count++; t.count > len(t.index)/4*3 {
 		t.growIndex()
 	}
@@ -180,8 +182,10 @@ func (t *table) put(key []byte, hash uint32, value []byte, exists, fresh bool) b
 	}
 	var p place
 	if size := headerSize + len(key) + len(value); e != nil && size <= e.size() && e.size() <= 2*size+256 {
+		t.weigh(e, -1)
 		p, e[0] = place(t.index[i]), e[0]&^(1<<flagBits-1)|flags
 		e.fill(value)
+		t.weigh(e, 1)
 	} else {
 		if e != nil {
 			t.discard(e, i)
@@ -198,7 +202,15 @@ func (t *table) put(key []byte, hash uint32, value []byte, exists, fresh bool) b
 	return true
 }
 
+// weigh counts an entry that comes or, with a sign of -1, one that goes.
+func (t *table) weigh(e entry, sign int64) {
+	if e.is(present) {
+		t.presentSize += sign * int64(e.size())
+	}
+}
+
 func (t *table) discard(e entry, slot int) {
+	t.weigh(e, -1)
 	e[0] = e[0]&^changed | replaced
 	t.unlink(slot)
 }
