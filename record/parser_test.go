@@ -95,6 +95,28 @@ func TestCloneBorrowsNothing(t *testing.T) {
 	}
 }
 
+func TestEveryWayToCloneEveryKindBorrowsNothing(t *testing.T) {
+	var arena record.Arena
+	ways := map[string]func(record.Record) record.Value{
+		"Value.Clone":  func(r record.Record) record.Value { return r.Get("a").Clone() },
+		"Record.Clone": func(r record.Record) record.Value { return r.Clone().Get("a") },
+		"Arena.Value":  func(r record.Record) record.Value { v, _ := arena.Value(r.Get("a")); return v },
+		"Arena.Record": func(r record.Record) record.Value { r, _ = arena.Record(r); return r.Get("a") },
+	}
+	for name, clone := range ways {
+		for _, want := range []string{"null", "true", "0", "-0", "7", "-12345", "18446744073709551615", "1.50", `""`, `"x"`, `"\"y"`, "[]", `[1,"x"]`, `{"b":2}`} {
+			var p record.Parser
+			text := []byte(`{"a":` + want + "}")
+			v := clone(parse(t, &p, text).Record())
+			clear(text)
+			parse(t, &p, []byte(`{"a":"\"0"}`)).Clone()
+			if got := string(v.AppendJSON(nil)); got != want {
+				t.Errorf("%s of %s has become %q", name, want, got)
+			}
+		}
+	}
+}
+
 var orders = [][]byte{
 	[]byte(`{"id":1,"sku":"a\"é","tags":["x","y"],"shipping":{"country":"DE","kg":1.25}}`),
 	[]byte(`{"id":2, "tags":[{"a":1},{"b":2}], "shipping":{"country":"FR"}}`),

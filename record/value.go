@@ -167,8 +167,8 @@ func (v Value) Float() float64 {
 	}
 }
 
-// Digits returns a number as its input spelled it. It reports false for a
-// number that was computed.
+// Digits returns a number as its input spelled it. It reports false for a number that
+// was computed, and may for the clone of a [KindInt], which has only one spelling.
 func (v Value) Digits() (string, bool) {
 	if k := v.Kind(); v.tag&verbatim == 0 || k < KindInt || k > KindFloat {
 		return "", false
@@ -216,10 +216,13 @@ func (v Value) Record() Record {
 
 // Clone returns a copy of v that borrows nothing.
 func (v Value) Clone() Value {
-	if v.Kind() >= KindList {
+	switch {
+	case v.Kind() >= KindList:
 		v, _ = new(Arena).Value(v)
-	} else if v.ptr != nil && v.hasText() {
+	case v.hasText():
 		v.ptr = unsafe.Pointer(unsafe.StringData(strings.Clone(v.str())))
+	default:
+		v = v.bare()
 	}
 	return v
 }

@@ -92,8 +92,8 @@ func TestNumbersKeepTheirDigits(t *testing.T) {
 		"1.10":                 record.Float(1.1), "1E+2": record.Float(100), "1e999": record.Float(math.Inf(1)),
 	} {
 		v, ok := record.Number(text)
-		digits, _ := v.Clone().Digits()
-		if !ok || v.Kind() != want.Kind() || v.Int() != want.Int() || v.Uint() != want.Uint() || v.Float() != want.Float() || digits != text || v.String() != text {
+		digits, _ := v.Digits()
+		if !ok || v.Kind() != want.Kind() || v.Int() != want.Int() || v.Uint() != want.Uint() || v.Float() != want.Float() || digits != text || v.Clone().String() != text {
 			t.Errorf("%s is the %s %v (%v)", text, v.Kind(), v, v.Float())
 		}
 		if v, ok := record.FloatNumber(text); !ok || v.Kind() != record.KindFloat || v.Float() != want.Float() || v.String() != text {

@@ -84,12 +84,16 @@ func (c *call) input(in *input, r record.Record, from connector.Origin, f *funct
 			return false, err
 		}
 	}
+	args := c.args
 	if rival != nil { // a failure counts only if the first argument is not null
-		if in.By, err = c.args[1].Eval(r, from); err == nil && f.pick(rival, in) < 0 {
-			return false, nil
+		if in.By, err = args[1].Eval(r, from); err == nil {
+			if in.By.IsNull() || f.pick(rival, in) < 0 {
+				return false, nil
+			}
+			args = args[:1]
 		}
 	}
-	for i, arg := range c.args {
+	for i, arg := range args {
 		v, err := arg.Eval(r, from)
 		if err != nil || v.IsNull() && !f.takesNull {
 			return false, err

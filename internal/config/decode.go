@@ -31,8 +31,10 @@ type Ordered[T any] []Entry[T]
 
 // DecodeNode implements [Decoder].
 func (o *Ordered[T]) DecodeNode(n *Node) error {
-	if n.Kind != Map || len(n.Keys) == 0 {
+	if n.Kind != Map {
 		return n.Errorf("expected %v, but found %v%s", Map, n.Kind, listHint(n))
+	} else if len(n.Keys) == 0 {
+		return n.Errorf("expected at least one key with its value, but found none")
 	}
 	for i, key := range n.Keys {
 		entry := Entry[T]{Key: key}

@@ -11,6 +11,7 @@ func TestMistakesInTimesAndJoins(t *testing.T) {
 		"source: {file: {path: a.json}, idle: 1m}":                                                                      `p.yaml:1:38: idle needs the records' event time`,
 		"source: {file: {path: a.json}, time: t, hold_for: -1s}":                                                        `p.yaml:1:51:`,
 		two + "steps: [join: {with: bb, match: {k: k}}]":                                                                `p.yaml:4:22: there is no source called "bb"`,
+		two + "steps: [join: {with: b, match: {}}]":                                                                     `p.yaml:4:32: expected at least one key with its value`,
 		two + "steps: [join: {with: b}]":                                                                                `the key "match" is missing`,
 		two + "steps: [join: {with: b, match: {k: k}, within: 1m}]":                                                     `p.yaml:4:15: join needs event time, which the source "a" lacks`,
 		two + "steps: [join: {with: a, match: {k: k}, within: 1m}]":                                                     `which the source "a" lacks`,

@@ -46,6 +46,17 @@ func wantLines(t *testing.T, text string, want ...string) {
 	}
 }
 
+func TestStepGivesEachRecordItsOwnAnswer(t *testing.T) {
+	t.Parallel()
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, r.URL.Path[1:])
+	})
+	dir := lookups(t, "url: "+url+"/{n}\ninto: a\nconcurrency: 4", numbers(300, `{"n":%d}`)...)
+	rig.Run(t, dir, 0, "run", "p.yaml")
+	wantLines(t, read(t, dir, "out.json"), numbers(300, `{"n":%d,"a":%[1]d}`)...)
+}
+
 func TestStepReadsEachKindOfAnswer(t *testing.T) {
 	t.Parallel()
 	const json, exact = "application/json", `{"big":123456789012345678901234567890,"price":1.10,"in":[{"e":1e400}]}`
