@@ -48,6 +48,8 @@ func (b *Broker) Stop() {
 		if err := b.node.Close(); err != nil {
 			b.t.Error(err)
 		}
+		b.node = nil
+		port.Await(b.config.Listen, b.config.HTTP)
 	}
 }
 

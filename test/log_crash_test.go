@@ -41,7 +41,8 @@ type load struct {
 
 func (l *load) client(opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(l.addr), kgo.MetadataMinAge(10*time.Millisecond), kgo.ProducerLinger(0),
-		kgo.AlwaysRetryEOF(), // a broker may die between taking a connection and answering on it
+		kgo.WithContext(l.t.Context()), // or else a test that fails waits for its records forever
+		kgo.AlwaysRetryEOF(),           // a broker may die between taking a connection and answering on it
 		kgo.RecordPartitioner(kgo.RoundRobinPartitioner()), kgo.RetryBackoffFn(func(int) time.Duration { return 5 * time.Millisecond }))...)
 	if err != nil {
 		l.t.Error(err)
@@ -242,8 +243,8 @@ type faultyNode struct {
 
 func (n *faultyNode) start(t *testing.T, addr string) {
 	n.room.Store(1 << 40)
-	var err error
-	n.Node, err = broker.Start(disk.With(t.Context(), n.files.Before(func(op errorfs.Op) error {
+	port.Await(addr)
+	node, err := broker.Start(disk.With(t.Context(), n.files.Before(func(op errorfs.Op) error {
 		if op.Kind.ReadOrWrite() != errorfs.OpIsWrite || op.Kind == errorfs.OpFileClose || n.room.Add(-1) >= 0 {
 			return nil
 		}
@@ -254,6 +255,7 @@ func (n *faultyNode) start(t *testing.T, addr string) {
 		return syscall.ENOSPC
 	})), broker.Config{Dir: "/data", Listen: addr, CleanInterval: 10 * time.Millisecond, Log: slog.New(slog.DiscardHandler)})
 	must(t, err)
+	n.Node = node
 }
 
 func freeAddr(t *testing.T) string {

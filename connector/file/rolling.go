@@ -208,7 +208,7 @@ func (s store) removeGrown(name string, saved extent) error {
 		return nil //nolint:nilerr // it is no longer the pipeline's concern
 	}
 	own := saved.Length > 0 && disk.TryLock(file) && hasTail(file, saved.Length, saved.Tail)
-	if err = file.Close(); err == nil && own {
+	if err = disk.CloseLocked(file); err == nil && own {
 		err = s.files.Remove(filepath.Join(s.dir, name))
 	}
 	return s.explain(name, "remove", err)

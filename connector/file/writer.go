@@ -240,7 +240,7 @@ func cutFormer(files disk.FS, root root, saved *extent) error {
 		return nil //nolint:nilerr // it is no longer the pipeline's concern
 	}
 	own := disk.TryLock(file) && hasTail(file, saved.Length, saved.Tail)
-	if err = file.Close(); err == nil && own {
+	if err = disk.CloseLocked(file); err == nil && own {
 		err = files.Truncate(path, saved.Length)
 	}
 	if err != nil {
@@ -252,7 +252,7 @@ func cutFormer(files disk.FS, root root, saved *extent) error {
 func (w *writer[T]) Close() (err error) {
 	for _, file := range []vfs.File{w.file, w.lock} {
 		if file != nil {
-			err = errors.Join(err, file.Close())
+			err = errors.Join(err, disk.CloseLocked(file))
 		}
 	}
 	w.file, w.lock = nil, nil

@@ -85,11 +85,20 @@ func SyncDir(files FS, dir string) error {
 // WriteBackSize is how much is written between two calls of [StartWriteBack].
 const WriteBackSize = 4 << 20
 
-// TryLock locks an open file or folder until it is closed. It succeeds also where
+// TryLock locks an open file or folder until [CloseLocked]. It succeeds also where
 // the file system has no locks.
 func TryLock(file vfs.File) bool {
 	return file.Fd() == vfs.InvalidFd ||
 		!errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+}
+
+// CloseLocked closes a file that [TryLock] may have locked. Closing alone would leave
+// the lock with a child process that has just been forked, until that starts its program.
+func CloseLocked(file vfs.File) error {
+	if file.Fd() != vfs.InvalidFd {
+		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN) // it fails only where there are no locks
+	}
+	return file.Close()
 }
 
 // RenameNew renames a file, unless the new name is taken: that is [fs.ErrExist].

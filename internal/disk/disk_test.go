@@ -4,11 +4,36 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/weir/weir/internal/disk"
 	"github.com/weir/weir/internal/disk/crashfs"
 )
+
+func TestALockEndsAlthoughAChildHasACopyOfItsFile(t *testing.T) {
+	dir := t.TempDir()
+	open := func() vfs.File {
+		file, err := vfs.Default.OpenDir(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return file
+	}
+	first, second := open(), open()
+	defer second.Close()
+	inChild, err := syscall.Dup(int(first.Fd()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = syscall.Close(inChild) }()
+	if !disk.TryLock(first) || disk.TryLock(second) {
+		t.Fatal("the first did not get the lock for itself")
+	}
+	if err := disk.CloseLocked(first); err != nil || !disk.TryLock(second) {
+		t.Fatal("the lock is still held", err)
+	}
+}
 
 func TestMakeDirIsDurableAfterACallThatWasCutShort(t *testing.T) {
 	for allowed, done := 0, false; !done; allowed++ {

@@ -63,7 +63,7 @@ func (f *folder) acquire() error {
 
 func (f *folder) release() (err error) {
 	if f.lock != nil {
-		err, f.lock = f.lock.Close(), nil
+		err, f.lock = disk.CloseLocked(f.lock), nil
 	}
 	return err
 }

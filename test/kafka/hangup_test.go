@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/brokertest"
+	"github.com/weir/weir/internal/port"
 	"github.com/weir/weir/test/rig"
 )
 
@@ -45,6 +46,7 @@ func TestWritersOutlastABrokerThatHangsUpOnNewConnections(t *testing.T) {
 				}
 			}
 			_ = door.Close()
+			port.Await(b.Addr)
 			b.Restart()
 			c.must(<-ended)
 			c.client = c.connect()
