@@ -57,6 +57,8 @@ func (a *Arena) flat(r Record) (_ Record, bytes int, ok bool) {
 	clones, text := a.values[len(a.values):][:len(r.values):len(r.values)], a.text
 	for i, v := range r.values {
 		switch size := v.tag.size(); {
+		case v.Kind() == KindInt && v.num != 0:
+			v = Int(int64(v.num))
 		case v.Kind() >= KindList:
 			return r, 0, false
 		case !v.hasText():

@@ -66,5 +66,9 @@ func (d Fixed) appendText(dst []byte) []byte {
 	for len(dst)-first <= d.Scale {
 		dst = slices.Insert(dst, first, '0')
 	}
-	return slices.Insert(dst, len(dst)-d.Scale, '.')
+	dst = append(dst, '.')
+	for i := len(dst) - 1; i >= len(dst)-d.Scale; i-- { // too few to pay for a call of copy
+		dst[i-1], dst[i] = dst[i], dst[i-1]
+	}
+	return dst
 }

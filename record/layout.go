@@ -84,6 +84,22 @@ func (p *Parser) object(s string, i int, here *site, depth int) (*Shape, []Value
 				continue
 			}
 			values[n], i = p.string(s, i)
+		case c-'1' < 9 && i+16 <= len(s):
+			// The short way for a positive integer of up to 15 digits.
+			w := load8(s, i)
+			digits := countDigits(w)
+			number := readDigits(w, digits)
+			if digits == 8 {
+				w = load8(s, i+8)
+				more := countDigits(w)
+				number, digits = number*powersOfTen[more]+readDigits(w, more), 8+more
+			}
+			if next := at(s, i+digits); next == ',' || next == '}' {
+				values[n], i = stringValue(KindInt, s[i:i+digits], verbatim), i+digits
+				values[n].num = number
+				continue
+			}
+			values[n], i = p.scanWord(s, i)
 		case c <= ' ':
 			return p.otherObject(s, i-len(g.text), here, depth, l.gaps[:n])
 		case c == '{' || c == '[':

@@ -18,6 +18,7 @@ type Parser struct {
 	root    *site
 	learned int // about how many bytes root's tree holds
 
+	top     Record
 	values  slab[Value]
 	records slab[Record]
 	spans   slab[span]
@@ -43,7 +44,14 @@ func (p *Parser) Parse(text []byte) (Value, int, error) {
 	p.spans.reset()
 	p.text.reset()
 	s := borrow(text)
-	v, end := p.value(s, p.skipSpace(s, 0), p.root, 0)
+	var v Value
+	var end int
+	if at(s, 0) == '{' { // as nearly all are, which spares them two calls
+		p.top.shape, p.top.values, end = p.object(s, 0, p.root, 0)
+		v = Object(&p.top)
+	} else {
+		v, end = p.value(s, p.skipSpace(s, 0), p.root, 0)
+	}
 	if end == failed {
 		return Value{}, p.failedAt, p.err
 	}

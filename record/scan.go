@@ -14,6 +14,9 @@ import (
 
 const failed = -1
 
+// These have the lowest and the highest bit of each byte.
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
 // load8 returns s[i:i+8] as a little-endian word. The caller checks the bounds.
 func load8(s string, i int) uint64 {
 	b := (*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(s)), i))
@@ -24,7 +27,6 @@ func load8(s string, i int) uint64 {
 // plainEnd returns the index of the first quote, backslash, control character
 // or non-ASCII byte from s[i] on, or len(s).
 func plainEnd(s string, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(s); i += 8 {
 		// A subtraction borrows only from bytes above a match, so the lowest mark is exact.
 		w := load8(s, i)
@@ -139,16 +141,19 @@ func FloatNumber(text string) (Value, bool) {
 
 var powersOfTen = [9]uint64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
 
-// leadingDigits reads the digits that the eight bytes in w start with.
-func leadingDigits(w uint64) (n uint64, digits int) {
-	const ones = 0x0101010101010101
+// countDigits returns how many digits the eight bytes in w start with.
+func countDigits(w uint64) int {
 	w ^= ones * '0'
 	// A sum carries only out of a byte that is marked itself, so the lowest mark is exact.
-	digits = bits.TrailingZeros64((w+ones*0x76|w)&(ones*0x80)) >> 3
-	w <<= 64 - 8*uint(digits)
-	w = (w*10 + w>>8) & 0x00ff00ff00ff00ff
-	w = (w*100 + w>>16) & 0x0000ffff0000ffff
-	return (w*10000 + w>>32) & 0xffffffff, digits
+	return bits.TrailingZeros64((w+ones*0x76|w)&highs) >> 3
+}
+
+// readDigits returns the number that so many of w's first bytes spell. It joins neighbours three times over.
+func readDigits(w uint64, digits int) uint64 {
+	w = w & (ones * 0x0f) << (64 - 8*uint(digits))
+	w = w * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	w = w * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return w * (10000<<32 + 1) >> 32
 }
 
 func scanNumber(s string, start int) (Value, int) {
@@ -159,8 +164,9 @@ func scanNumber(s string, start int) (Value, int) {
 	first := i
 	var n uint64
 	for i+8 <= len(s) {
-		part, digits := leadingDigits(load8(s, i))
-		if n, i = n*powersOfTen[digits]+part, i+digits; digits < 8 {
+		w := load8(s, i)
+		digits := countDigits(w)
+		if n, i = n*powersOfTen[digits]+readDigits(w, digits), i+digits; digits < 8 {
 			break
 		}
 	}

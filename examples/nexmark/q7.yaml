@@ -9,7 +9,7 @@ steps:
       tumble: 10s
       compute:
         bid: >-
-          arg_max({auction: auction, bidder: bidder, price: price, ts: ts, extra: extra}, [price, -ts])
+          arg_max({auction: auction, bidder: bidder, price: price, ts: ts, extra: extra}, price)
   - select: [bid.auction, bid.bidder, bid.price, bid.ts, bid.extra]
 sink:
   file:

@@ -44,6 +44,8 @@ type records[T any] struct {
 	// record's costs one pass over the chunk.
 	meta connector.Meta
 	seen int
+	// plain is how many bytes from seen on are known to hold no newline.
+	plain int
 }
 
 func (r *records[T]) Next() (T, error) {
@@ -64,15 +66,18 @@ func (r *records[T]) Meta() connector.Meta {
 
 // Place returns all of Meta that differs between the records of a chunk.
 func (r *records[T]) Place() (offset, line, column int64) {
-	if start, _ := r.decoder.Span(); start > r.seen {
-		passed := r.chunk[r.seen:start]
-		r.meta.Offset += int64(len(passed))
-		r.meta.Column += int64(len(passed))
-		if lines := bytes.Count(passed, []byte{'\n'}); lines > 0 {
+	if start, end := r.decoder.Span(); start > r.seen {
+		r.meta.Offset += int64(start - r.seen)
+		r.meta.Column += int64(start - r.seen)
+		if passed := r.chunk[r.seen+r.plain : start]; string(passed) == "\n" {
+			r.meta.Line, r.meta.Column = r.meta.Line+1, 1
+		} else if lines := bytes.Count(passed, []byte{'\n'}); lines > 0 {
 			r.meta.Line += int64(lines)
 			r.meta.Column = int64(len(passed) - bytes.LastIndexByte(passed, '\n'))
 		}
-		r.seen = start
+		if r.seen = start; r.limit.byLine {
+			r.plain = end - start
+		}
 	}
 	return r.meta.Offset, r.meta.Line, r.meta.Column
 }
