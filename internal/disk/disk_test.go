@@ -21,7 +21,7 @@ func TestALockEndsAlthoughAChildHasACopyOfItsFile(t *testing.T) {
 		return file
 	}
 	first, second := open(), open()
-	defer second.Close()
+	defer func() { _ = second.Close() }()
 	inChild, err := syscall.Dup(int(first.Fd()))
 	if err != nil {
 		t.Fatal(err)
