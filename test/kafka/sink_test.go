@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -135,7 +136,19 @@ sinks:
 			c.send(append(append(numbered(in, 1, 1, 50), padded(9002, 20_000)), numbered(in, 1, 50, 1000)...)...)
 			rig.Await(c, "all records", func() bool { return len(counts(values(c.read(out))...)) == 1000 })
 			p.Send(syscall.SIGTERM).Exits(0)
-			c.once(0, 1000, values(c.settled(out))...)
+			got := values(c.settled(out))
+			if delivery == "at_least_once" { // what overtook the refused batch is sent again, so only the last copies count
+				var last []string
+				for i, v := range got {
+					if !slices.Contains(got[i+1:], v) {
+						last = append(last, v)
+					}
+				}
+				got = last
+			}
+			if want := values(numbered(out, 1, 0, 1000)); !slices.Equal(got, want) {
+				c.Fatalf("%s wrote %s", delivery, got)
+			}
 			letters, err := os.ReadFile(filepath.Join(dir, "bad.json"))
 			c.must(err)
 			c.once(9000, 9003, string(letters))
