@@ -85,7 +85,7 @@ func (p *Parser) object(s string, i int, here *site, depth int) (*Shape, []Value
 			}
 			values[n], i = p.string(s, i)
 		case c-'1' < 9 && i+16 <= len(s):
-			// The short way for a positive integer of up to 15 digits.
+			// The short way for a positive integer of up to 16 digits.
 			w := load8(s, i)
 			digits := countDigits(w)
 			number := readDigits(w, digits)

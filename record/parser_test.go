@@ -3,6 +3,7 @@ package record_test
 import (
 	"fmt"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -112,6 +113,24 @@ func TestEveryWayToCloneEveryKindBorrowsNothing(t *testing.T) {
 			parse(t, &p, []byte(`{"a":"\"0"}`)).Clone()
 			if got := string(v.AppendJSON(nil)); got != want {
 				t.Errorf("%s of %s has become %q", name, want, got)
+			}
+		}
+	}
+}
+
+func TestNumbersOfEveryLengthInAKnownForm(t *testing.T) {
+	var p record.Parser
+	for length := 1; length <= 19; length++ {
+		digits := "9087654321908765432"[:length]
+		want, _ := strconv.ParseInt(digits, 10, 64)
+		for _, form := range []string{`{"a":%s,"padding":"0123456789"}`, `{"a":%s}                `, `{"a":%s}`} {
+			for range 2 { // the second follows the first's layout
+				if v := parse(t, &p, fmt.Appendf(nil, form, digits)).Record().Get("a"); v.Int() != want || v.String() != digits {
+					t.Errorf("%s in %s is %d, spelled %v", digits, form, v.Int(), v)
+				}
+			}
+			if v := parse(t, &p, fmt.Appendf(nil, form, digits+".5")).Record().Get("a"); v.String() != digits+".5" {
+				t.Errorf("%s.5 in %s is %v", digits, form, v)
 			}
 		}
 	}
