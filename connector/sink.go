@@ -41,25 +41,6 @@ type SinkInfo struct {
 	Path string
 }
 
-// Rehearser is a [Sink] that can be tried without writing anything.
-type Rehearser[T any] interface {
-	// Rehearse reaches the output and compares samples, of which there may be none,
-	// with it. It passes those that would be bad records to reject, and returns what
-	// else the user should know, such as a field that has no column. An error is
-	// what would stop a run. Of env, only Pipeline, ExactlyOnce, Processes and Log are set.
-	Rehearse(ctx context.Context, env SinkEnv, samples []Sample[T], reject func(index int, err error)) (notes []string, err error)
-}
-
-// Sample is a record for a [Rehearser], and its own [Origin].
-type Sample[T any] struct {
-	// Value is the record, and From where it came from.
-	Value T
-	From  Meta
-}
-
-// Meta returns s.From.
-func (s Sample[T]) Meta() Meta { return s.From }
-
 // SinkEnv is what a run gives to a sink.
 type SinkEnv struct {
 	// Pipeline is the pipeline's name.

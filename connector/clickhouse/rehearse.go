@@ -5,12 +5,13 @@ import (
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/rehearsal"
 	"github.com/weir/weir/internal/schema"
 	"github.com/weir/weir/record"
 )
 
-// Rehearse implements [connector.Rehearser].
-func (s *sink[T]) Rehearse(ctx context.Context, env connector.SinkEnv, samples []connector.Sample[T], reject func(int, error)) (notes []string, _ error) {
+// Rehearse implements [rehearsal.Sink].
+func (s *sink[T]) Rehearse(ctx context.Context, env connector.SinkEnv, samples []rehearsal.Sample[T], reject func(int, error)) (notes []string, _ error) {
 	fields, err := schema.Of[T]()
 	if err != nil {
 		return nil, err
@@ -56,7 +57,7 @@ func (s *sink[T]) Rehearse(ctx context.Context, env connector.SinkEnv, samples [
 	return notes, nil
 }
 
-func inferFields[T any](samples []connector.Sample[T]) []schema.Field {
+func inferFields[T any](samples []rehearsal.Sample[T]) []schema.Field {
 	var records []record.Record
 	view := schema.NewView[T]()
 	for _, sample := range samples {

@@ -11,9 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/rehearsal"
 )
 
-func (s *sink[T]) Rehearse(_ context.Context, _ connector.SinkEnv, samples []connector.Sample[T], reject func(int, error)) ([]string, error) {
+func (s *sink[T]) Rehearse(_ context.Context, _ connector.SinkEnv, samples []rehearsal.Sample[T], reject func(int, error)) ([]string, error) {
 	encoder, err := s.newEncoder("")
 	if err != nil {
 		return nil, err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/rehearsal"
 	"github.com/weir/weir/internal/roll"
 )
 
@@ -52,7 +53,7 @@ func (s *rollingSink[T]) Info() connector.SinkInfo {
 	return info
 }
 
-func (s *rollingSink[T]) Rehearse(_ context.Context, _ connector.SinkEnv, samples []connector.Sample[T], reject func(int, error)) ([]string, error) {
+func (s *rollingSink[T]) Rehearse(_ context.Context, _ connector.SinkEnv, samples []rehearsal.Sample[T], reject func(int, error)) ([]string, error) {
 	if err := cmp.Or(s.Check(), writable(filepath.Join(filepath.Dir(s.path), ".weir-drafts"))); err != nil {
 		return nil, err
 	}

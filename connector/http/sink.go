@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/rehearsal"
 	"github.com/weir/weir/internal/request"
 	"github.com/weir/weir/record"
 )
@@ -146,7 +147,7 @@ func (s *sink[T]) Info() connector.SinkInfo {
 	return connector.SinkInfo{Description: s.options.Method + " to " + s.options.URL.Origin()}
 }
 
-func (s *sink[T]) Rehearse(ctx context.Context, _ connector.SinkEnv, samples []connector.Sample[T], reject func(int, error)) ([]string, error) {
+func (s *sink[T]) Rehearse(ctx context.Context, _ connector.SinkEnv, samples []rehearsal.Sample[T], reject func(int, error)) ([]string, error) {
 	if err := s.Check(); err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/format"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/kafka"
+	"github.com/weir/weir/internal/registry"
 	"github.com/weir/weir/internal/rehearsal"
 	"github.com/weir/weir/internal/scale"
 	"github.com/weir/weir/record"
@@ -111,8 +112,8 @@ func (s *sink[T]) Open(ctx context.Context, env connector.SinkEnv) (connector.Wr
 	return w, nil
 }
 
-// Rehearse implements [connector.Rehearser].
-func (s *sink[T]) Rehearse(ctx context.Context, _ connector.SinkEnv, samples []connector.Sample[T], reject func(int, error)) (notes []string, err error) {
+// Rehearse implements [rehearsal.Sink].
+func (s *sink[T]) Rehearse(ctx context.Context, _ connector.SinkEnv, samples []rehearsal.Sample[T], reject func(int, error)) (notes []string, err error) {
 	admin, err := s.config.connect(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -123,7 +124,7 @@ func (s *sink[T]) Rehearse(ctx context.Context, _ connector.SinkEnv, samples []c
 	} else if err != nil {
 		return nil, err
 	}
-	encoder := s.newEncoder(rehearsal.Of(ctx), kafka.FindRules(ctx, admin, s.config.Topic))
+	encoder := s.newEncoder(registry.ReadOnly(ctx), kafka.FindRules(ctx, admin, s.config.Topic))
 	for i, sample := range samples {
 		if _, err := encoder.append(nil, sample.Value, sample); err != nil {
 			if fault.KindOf(err, fault.BadRecord) != fault.BadRecord {

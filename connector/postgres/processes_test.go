@@ -19,6 +19,7 @@ import (
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/outbox"
+	"github.com/weir/weir/internal/rehearsal"
 	"github.com/weir/weir/test/servers"
 )
 
@@ -124,7 +125,7 @@ func (d *database) start(saved []byte, key ...string) *process {
 func (p *process) save(first, end int) []byte {
 	b := p.NewBuffer()
 	for id := first; id != end; id += cmp.Compare(end, first) {
-		p.must(b.Add(item{id, first}, connector.Sample[item]{}))
+		p.must(b.Add(item{id, first}, rehearsal.Sample[item]{}))
 	}
 	_, err := b.Seal()
 	p.must(errors.Join(err, b.Write(p.ctx, nil)))

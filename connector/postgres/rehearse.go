@@ -9,11 +9,12 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/rehearsal"
 )
 
-// Rehearse implements [connector.Rehearser]. It sends no row, since even one that
+// Rehearse implements [rehearsal.Sink]. It sends no row, since even one that
 // is rolled back fires triggers and uses up sequences.
-func (s *sink[T]) Rehearse(ctx context.Context, env connector.SinkEnv, samples []connector.Sample[T], reject func(int, error)) (notes []string, _ error) {
+func (s *sink[T]) Rehearse(ctx context.Context, env connector.SinkEnv, samples []rehearsal.Sample[T], reject func(int, error)) (notes []string, _ error) {
 	l, err := s.connect(ctx, env)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/connector/file"
 	"github.com/weir/weir/format"
 	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/rehearsal"
 	"github.com/weir/weir/internal/roll"
 	"github.com/weir/weir/internal/stream"
 )
@@ -99,7 +100,7 @@ func (s *sink[T]) connect(ctx context.Context) (_ *client, listable bool, err er
 	return c, err == nil, nil
 }
 
-func (s *sink[T]) Rehearse(ctx context.Context, _ connector.SinkEnv, samples []connector.Sample[T], reject func(int, error)) ([]string, error) {
+func (s *sink[T]) Rehearse(ctx context.Context, _ connector.SinkEnv, samples []rehearsal.Sample[T], reject func(int, error)) ([]string, error) {
 	c, listable, err := s.connect(ctx)
 	if err != nil {
 		return nil, err

@@ -17,7 +17,6 @@ import (
 
 	"github.com/weir/weir/format"
 	"github.com/weir/weir/internal/fault"
-	"github.com/weir/weir/internal/rehearsal"
 	"github.com/weir/weir/internal/trust"
 )
 
@@ -169,6 +168,11 @@ func (c *Client) Latest(ctx context.Context, subject string, kind Kind) (Schema,
 	return s, true, err
 }
 
+type readOnly struct{}
+
+// ReadOnly marks the context of a format whose output goes nowhere, so that it registers no schema.
+func ReadOnly(ctx context.Context) context.Context { return context.WithValue(ctx, readOnly{}, true) }
+
 // Register returns the id of a schema, and adds it to the subject unless it is
 // there. So a client that may only read can use one that is.
 func (c *Client) Register(ctx context.Context, subject string, kind Kind, text string) (uint32, error) {
@@ -177,7 +181,7 @@ func (c *Client) Register(ctx context.Context, subject string, kind Kind, text s
 	}
 	s := sr.Schema{Schema: text, Type: kind}
 	found, err := c.api.LookupSchema(ctx, subject, s)
-	if lacks(err, noSubject, noSchema) && rehearsal.Is(ctx) {
+	if lacks(err, noSubject, noSchema) && ctx.Value(readOnly{}) != nil {
 		return 0, nil
 	} else if lacks(err, noSubject, noSchema) {
 		found.ID, err = c.api.RegisterSchema(ctx, subject, s, -1, -1)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/format/lines"
+	"github.com/weir/weir/internal/rehearsal"
 	"github.com/weir/weir/record"
 )
 
@@ -24,7 +25,7 @@ func TestManyPartitionsShareABuffersMemory(t *testing.T) {
 		want["k="+line[:3]+"/"] += line + "\n"
 	}
 	var b *buffer[string]
-	var from connector.Origin = connector.Sample[string]{}
+	var from connector.Origin = rehearsal.Sample[string]{}
 	allocations := testing.AllocsPerRun(1, func() {
 		b = newBuffer(&writer[string]{Output: o, encoder: encoder})
 		for _, line := range input {

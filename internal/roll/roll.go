@@ -20,6 +20,7 @@ import (
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/format"
+	"github.com/weir/weir/internal/rehearsal"
 	"github.com/weir/weir/internal/stream"
 	"github.com/weir/weir/record"
 )
@@ -114,8 +115,8 @@ func (o *Output[T]) newEncoder(state string) (format.Encoder[T], error) {
 	return stream.NewEncoder(o.Format, o.Description, o.Name, state)
 }
 
-// Rehearse is the part of [connector.Rehearser] that needs no store.
-func (o *Output[T]) Rehearse(samples []connector.Sample[T], reject func(int, error)) (notes []string, err error) {
+// Rehearse is the part of [rehearsal.Sink] that needs no store.
+func (o *Output[T]) Rehearse(samples []rehearsal.Sample[T], reject func(int, error)) (notes []string, err error) {
 	if err := o.Check(); err != nil {
 		return nil, err
 	}

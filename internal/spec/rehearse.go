@@ -7,10 +7,11 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/rehearsal"
 	"github.com/weir/weir/record"
 )
 
-type sample = connector.Sample[record.Record]
+type sample = rehearsal.Sample[record.Record]
 
 // Rehearsal is a pipeline that writes nothing and keeps no progress. Its sinks
 // keep their first records for [Rehearsal.TrySinks].
@@ -74,7 +75,7 @@ func (r *Rehearsal) TrySinks(ctx context.Context, plan weir.Plan) ([]Trial, erro
 	try := func(name string, to recordSink, samples []sample) (Trial, error) {
 		trial, refused := Trial{Sink: name}, map[int]bool{}
 		var err error
-		if rehearser, ok := to.(connector.Rehearser[record.Record]); ok {
+		if rehearser, ok := to.(rehearsal.Sink[record.Record]); ok {
 			env := connector.SinkEnv{Pipeline: r.Outline.Name, ExactlyOnce: plan.Delivery[name] == weir.ExactlyOnce, Processes: plan.Partitions, Log: r.Log}
 			trial.Notes, err = rehearser.Rehearse(ctx, env, samples, func(i int, cause error) {
 				refused[i] = true

@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/connector/clickhouse"
+	"github.com/weir/weir/internal/rehearsal"
 	"github.com/weir/weir/record"
 	"github.com/weir/weir/weirtest"
 )
@@ -164,7 +165,7 @@ func testATombstoneIsSkipped(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = w.NewBuffer().Add(record.Record{}, connector.Sample[int]{From: connector.Meta{Message: &connector.Message{Tombstone: true}}})
+	err = w.NewBuffer().Add(record.Record{}, rehearsal.Sample[int]{From: connector.Meta{Message: &connector.Message{Tombstone: true}}})
 	if w.Close() != nil || err != connector.ErrSkip { //nolint:errorlint // it must not be wrapped
 		t.Errorf("got %v", err)
 	}

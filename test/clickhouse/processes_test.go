@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/connector/clickhouse"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/rehearsal"
 )
 
 var processTests = []func(*testing.T){
@@ -97,7 +98,7 @@ func (d *database) open(saved []byte, tolerant bool) *process {
 func (p *process) prepare(first, end int) ([]byte, error) {
 	b := p.NewBuffer()
 	for id := first; id < end; id++ {
-		p.must(b.Add(identified{id}, connector.Sample[identified]{}))
+		p.must(b.Add(identified{id}, rehearsal.Sample[identified]{}))
 	}
 	_, err := b.Seal()
 	p.must(errors.Join(err, b.Write(p.Context(), nil)))
@@ -186,7 +187,7 @@ func testTheJournalOfAProcessThatRanAloneIsUsed(t *testing.T) {
 func testWindowsGoByTheProcesses(t *testing.T) {
 	d, env := newDatabase(t), connector.SinkEnv{ExactlyOnce: true, Processes: 32, Host: new(process)}
 	rehearse := func(engine string) string {
-		return fmt.Sprint(d.sink(engine).(connector.Rehearser[identified]).Rehearse(t.Context(), env, nil, nil))
+		return fmt.Sprint(d.sink(engine).(rehearsal.Sink[identified]).Rehearse(t.Context(), env, nil, nil))
 	}
 	open := func() error {
 		w, err := d.sink("MergeTree PARTITION BY id % 2").Open(t.Context(), env)
