@@ -13,9 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir/weir/bench/internal/measure"
-	"github.com/weir/weir/connector/generate"
 	"github.com/weir/weir/format"
 	"github.com/weir/weir/format/avro"
+	"github.com/weir/weir/internal/sensors"
 	"github.com/weir/weir/test/registry"
 	"github.com/weir/weir/test/servers"
 )
@@ -48,7 +48,7 @@ func (s *stage) start(ctx context.Context, dir string, messages int) (err error)
 		return err
 	}
 	s.registry = registry.Start()
-	s.registry.Add(topic+"-value", generate.SensorsSchema)
+	s.registry.Add(topic+"-value", sensors.Schema)
 	if s.clickHouse, err = servers.StartClickHouse(dir + "/clickhouse"); err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (s *stage) fill(ctx context.Context, messages int) error {
 	if _, err := kadm.NewClient(client).CreateTopic(ctx, partitions, 1, nil, topic); err != nil {
 		return err
 	}
-	batch, first := generate.Sensors(), kgo.AbortingFirstErrPromise(client)
+	batch, first := sensors.New(), kgo.AbortingFirstErrPromise(client)
 	marshal := avro.Records(avro.Options{Registry: format.Registry{URL: s.registry.URL}}).NewMarshaler(ctx, topic+"-value")
 	for b := range messages {
 		value, err := marshal(make([]byte, 0, 5<<10), batch(int64(b)))

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/weir/weir/connector"
-	"github.com/weir/weir/connector/generate"
 	"github.com/weir/weir/internal/schema"
+	"github.com/weir/weir/internal/sensors"
 	"github.com/weir/weir/record"
 )
 
@@ -23,7 +23,7 @@ type event struct {
 func BenchmarkSensors(b *testing.B) {
 	var events []event
 	var records []record.Record
-	batch, fill, view := generate.Sensors(), schema.NewFill[event](), schema.NewView[event]()
+	batch, fill, view := sensors.New(), schema.NewFill[event](), schema.NewView[event]()
 	for number := range int64(50) {
 		outer, _ := fill(batch(number))
 		for _, item := range batch(number).Get("events").List() {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/connector"
+	"github.com/weir/weir/internal/sensors"
 	"github.com/weir/weir/record"
 )
 
@@ -61,7 +62,7 @@ var kinds = map[string]kind{
 		return &orders{seed: uint64(seed), next: next, end: end}
 	}},
 	"sensors": {sensorSize, func(_, next, end int64) connector.Records[record.Record] {
-		return &sensors{next: next, end: end}
+		return &readings{next, end, sensors.New()}
 	}},
 	"nexmark": {nexmarkSize, func(seed, next, end int64) connector.Records[record.Record] {
 		return &nexmark{seed: uint64(seed), next: next, end: end}

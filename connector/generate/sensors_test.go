@@ -3,10 +3,12 @@ package generate
 import (
 	"fmt"
 	"testing"
+
+	"github.com/weir/weir/internal/sensors"
 )
 
 func TestSensors(t *testing.T) {
-	batch := Sensors()
+	batch := sensors.New()
 	r := batch(1031)
 	events := r.Get("events").List()
 	got := fmt.Sprint(r.Values()[:5], len(events), events[4], events[99])

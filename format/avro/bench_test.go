@@ -5,8 +5,8 @@ import (
 
 	oracle "github.com/twmb/avro"
 
-	"github.com/weir/weir/connector/generate"
 	"github.com/weir/weir/format/avro"
+	"github.com/weir/weir/internal/sensors"
 )
 
 type sensorBatch struct {
@@ -27,10 +27,10 @@ type sensorEvent struct {
 	Tags    []string `avro:"tags"`
 }
 
-var sensorOptions = avro.Options{Schema: generate.SensorsSchema}
+var sensorOptions = avro.Options{Schema: sensors.Schema}
 
 func sensorMessages(t testing.TB) (messages [][]byte) {
-	batch, marshal := generate.Sensors(), avro.Records(sensorOptions).NewMarshaler(t.Context(), "")
+	batch, marshal := sensors.New(), avro.Records(sensorOptions).NewMarshaler(t.Context(), "")
 	for b := range int64(256) {
 		m, err := marshal(nil, batch(b))
 		if err != nil {
@@ -43,9 +43,9 @@ func sensorMessages(t testing.TB) (messages [][]byte) {
 
 // BenchmarkSensors compares the package with the library that it would otherwise use.
 func BenchmarkSensors(b *testing.B) {
-	messages, library := sensorMessages(b), oracle.MustParse(generate.SensorsSchema)
+	messages, library := sensorMessages(b), oracle.MustParse(sensors.Schema)
 	records, structs := avro.Records(sensorOptions).NewUnmarshaler(b.Context()), avro.Of[sensorBatch](sensorOptions).NewUnmarshaler(b.Context())
-	marshal, batch := avro.Records(sensorOptions).NewMarshaler(b.Context(), ""), generate.Sensors()(1)
+	marshal, batch := avro.Records(sensorOptions).NewMarshaler(b.Context(), ""), sensors.New()(1)
 	var tree any
 	if _, err := library.Decode(messages[1], &tree); err != nil {
 		b.Fatal(err)

@@ -9,17 +9,17 @@ import (
 	oracle "github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
 
-	"github.com/weir/weir/connector/generate"
 	"github.com/weir/weir/format/avro"
 	"github.com/weir/weir/format/internal/formattest"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/sensors"
 	"github.com/weir/weir/record"
 )
 
 func sensorFile(t *testing.T, options avro.Options, n int) (file []byte, lines string) {
 	records, texts := make([]record.Record, n), make([]string, n)
 	for i := range records {
-		records[i] = generate.Sensors()(int64(i))
+		records[i] = sensors.New()(int64(i))
 		texts[i] = records[i].String()
 	}
 	return formattest.Pack(t, avro.Records(options), records...), strings.Join(texts, "\n")
@@ -29,7 +29,7 @@ func TestFilesInEveryCodec(t *testing.T) {
 	for i, codec := range []string{"", "deflate", "zstd", "none"} {
 		options := avro.Options{Codec: codec}
 		if i%2 == 0 {
-			options.Schema = generate.SensorsSchema
+			options.Schema = sensors.Schema
 		}
 		file, want := sensorFile(t, options, 150)
 		if formattest.Lines(t, avro.Records(avro.Options{}), file) != want {
@@ -75,7 +75,7 @@ func smallBlocks(t *testing.T, options ...ocf.WriterOpt) ([]byte, map[int]bool) 
 func TestResuming(t *testing.T) {
 	file, _ := smallBlocks(t)
 	formattest.Resumes(t, avro.Records(avro.Options{}), file, 1)
-	file, _ = sensorFile(t, avro.Options{Schema: generate.SensorsSchema, Codec: "none"}, 1100)
+	file, _ = sensorFile(t, avro.Options{Schema: sensors.Schema, Codec: "none"}, 1100)
 	formattest.ReadsLittle(t, avro.Records(avro.Options{}), file, 4)
 }
 

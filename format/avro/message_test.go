@@ -15,11 +15,11 @@ import (
 	oracle "github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/weir/weir/connector/generate"
 	"github.com/weir/weir/format"
 	"github.com/weir/weir/format/avro"
 	"github.com/weir/weir/format/internal/formattest"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/sensors"
 	"github.com/weir/weir/record"
 	"github.com/weir/weir/test/registry"
 )
@@ -371,7 +371,7 @@ func TestStructs(t *testing.T) {
 }
 
 func TestSensorsStaySafeToKeepAndAllocateLittle(t *testing.T) {
-	messages, library := sensorMessages(t), oracle.MustParse(generate.SensorsSchema)
+	messages, library := sensorMessages(t), oracle.MustParse(sensors.Schema)
 	structs, records := avro.Of[sensorBatch](sensorOptions).NewUnmarshaler(t.Context()), avro.Records(sensorOptions).NewUnmarshaler(t.Context())
 	var kept []sensorBatch
 	var buffer []byte
@@ -380,7 +380,7 @@ func TestSensorsStaySafeToKeepAndAllocateLittle(t *testing.T) {
 		v, _ := structs(buffer)
 		v.Events[1].Tags = append(v.Events[1].Tags, "mine")[:len(v.Events[1].Tags)]
 		kept = append(kept, v)
-		if r, err := records(m); r.String() != generate.Sensors()(int64(b)).String() {
+		if r, err := records(m); r.String() != sensors.New()(int64(b)).String() {
 			t.Fatal(r, err)
 		}
 	}

@@ -12,10 +12,10 @@ import (
 
 	library "github.com/parquet-go/parquet-go"
 
-	"github.com/weir/weir/connector/generate"
 	"github.com/weir/weir/format"
 	"github.com/weir/weir/format/internal/formattest"
 	"github.com/weir/weir/format/parquet"
+	"github.com/weir/weir/internal/sensors"
 	"github.com/weir/weir/record"
 )
 
@@ -232,7 +232,7 @@ func TestLargeFilesTakeFewReadsAndSmallBlocks(t *testing.T) {
 func BenchmarkSensors(b *testing.B) {
 	batches := make([]record.Record, 2000)
 	for i := range batches {
-		batches[i] = generate.Sensors()(int64(i))
+		batches[i] = sensors.New()(int64(i))
 	}
 	file := formattest.Pack(b, plain, batches...)
 	perEvent := func(b *testing.B) { b.ReportMetric(float64(b.Elapsed())/float64(100*len(batches)*b.N), "ns/event") }
