@@ -9,7 +9,7 @@ import (
 
 // CellsOfKeys counts what a stopped pipeline has saved for keys and their timers.
 func CellsOfKeys(ctx context.Context, p *Pipeline) (cells int, _ error) {
-	store, err := p.State.place().Open(ctx, DefaultStateCache)
+	store, err := p.State.place().Open(ctx, defaultStateCache)
 	if err != nil {
 		return 0, err
 	}

@@ -40,14 +40,11 @@ const (
 
 var keyedKinds = []string{processKind, asyncKind, joinKind, windowKind, topKind}
 
-// DefaultConcurrency is how many calls an async step makes at once, unless it is given [Concurrency].
-const DefaultConcurrency = 64
-
 // mostConcurrency is far past what a process can have connections for.
 const mostConcurrency = 1 << 20
 
 func (p *Pipeline) options(kind string, opts []Option) options {
-	o := options{Limits: engine.Limits{Concurrency: DefaultConcurrency, Timeout: 30 * time.Second, Retries: -1}}
+	o := options{Limits: engine.Limits{Concurrency: 64, Timeout: 30 * time.Second, Retries: -1}}
 	o.ordering = engine.Ordering{OutOfOrder: -1, Idle: time.Minute, Future: time.Hour}
 	for _, apply := range opts {
 		apply(&o)
@@ -113,7 +110,8 @@ func OnStart(start func(context.Context) (stop func(), err error)) Option {
 	return func(o *options) { o.OnStart, o.forKeyed = start, "OnStart" }
 }
 
-// Concurrency is the most calls that an async step has under way. One that waits for the rate or for a retry counts.
+// Concurrency is the most calls that an async step has under way: by default 64. One that waits for
+// the rate or for a retry counts.
 func Concurrency(calls int) Option {
 	return func(o *options) { o.Concurrency, o.forAsync = calls, "Concurrency" }
 }

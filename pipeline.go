@@ -88,12 +88,7 @@ type Pipeline struct {
 	latest   atomic.Pointer[engine.Process]
 }
 
-// The defaults that a program may have to plan its own limits around.
-const (
-	DefaultMemory       = 256 << 20
-	DefaultStateCache   = 128 << 20
-	DefaultDrainTimeout = 25 * time.Second
-)
+const defaultStateCache = 128 << 20
 
 // New returns an empty pipeline. The name is that of its default state directory
 // and consumer group.
@@ -133,12 +128,12 @@ func (p *Pipeline) run(ctx context.Context, letters connector.Source[connector.D
 	}
 	config := engine.Config{
 		Workers:            cmp.Or(p.Workers, runtime.GOMAXPROCS(0)),
-		Memory:             cmp.Or(p.Memory, DefaultMemory),
-		StateCache:         cmp.Or(p.StateCache, DefaultStateCache),
+		Memory:             plan.Memory,
+		StateCache:         cmp.Or(p.StateCache, defaultStateCache),
 		RecordSize:         cmp.Or(p.RecordSize, 16<<20),
 		PendingBatches:     cmp.Or(p.PendingBatches, 1024),
 		CheckpointInterval: cmp.Or(p.CheckpointInterval, time.Second),
-		DrainTimeout:       cmp.Or(p.DrainTimeout, DefaultDrainTimeout),
+		DrainTimeout:       plan.DrainTimeout,
 		Skip:               p.SkipBadRecords,
 		Fresh:              p.Fresh,
 		Overwrite:          p.Overwrite,

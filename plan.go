@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/engine"
@@ -109,10 +110,13 @@ type Plan struct {
 	Shared bool
 	// Partitions is the most processes that get work if [Pipeline.State] is for several, and otherwise 0.
 	Partitions int
-	// Stateful says that there are keyed steps, whose state takes up to [Pipeline.StateCache] of memory.
-	Stateful bool
 	// Delivery holds each sink's guarantee, by its name.
 	Delivery map[string]Delivery
+	// Memory and StateCache are the settings of those names or their defaults, for a program
+	// that plans its own limits around them. StateCache is 0 if there is no keyed step.
+	Memory, StateCache int64
+	// DrainTimeout is that setting or its default.
+	DrainTimeout time.Duration
 }
 
 // Plan checks the pipeline, as Run does first. It opens and writes nothing.
@@ -138,7 +142,10 @@ func (p *Pipeline) Plan() (Plan, error) {
 			return Plan{}, fmt.Errorf("the source %q is timed or ordered, but a sink or keyed step takes its records from before that; branch after it", source.name)
 		}
 	}
-	plan := Plan{Stateful: p.stateful, Delivery: map[string]Delivery{}}
+	plan := Plan{Delivery: map[string]Delivery{}, Memory: cmp.Or(p.Memory, 256<<20), DrainTimeout: cmp.Or(p.DrainTimeout, 25*time.Second)}
+	if p.stateful {
+		plan.StateCache = cmp.Or(p.StateCache, defaultStateCache)
+	}
 	cluster := p.State.place().Cluster
 	if cluster != nil {
 		if err := p.checkCluster(cluster); err != nil {

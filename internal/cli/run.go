@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,15 +80,15 @@ func (f runFlags) run(path string) error {
 		defer server.Close()
 		out.say("console at http://" + server.Addr() + " and metrics at http://" + server.Addr() + "/metrics")
 	}
-	memory, slack := cmp.Or(p.Memory, weir.DefaultMemory), int64(0)
-	if plan.Stateful {
+	memory, slack := plan.Memory, int64(0)
+	if plan.StateCache > 0 {
 		if slack = memory / 32; p.Calls { // each collection delays all the calls under way
 			slack = memory / 2
 		}
-		memory += cmp.Or(p.StateCache, weir.DefaultStateCache)
+		memory += plan.StateCache
 	}
 	defer limitHeap(memory, slack)()
-	ctx := untilSignal(out, cmp.Or(p.DrainTimeout, weir.DefaultDrainTimeout)+time.Second)
+	ctx := untilSignal(out, plan.DrainTimeout+time.Second)
 	stopWatching := showProgress(p, out)
 	if f.replay != "" {
 		err = p.Replay(ctx, file.Source(file.SourceConfig{Path: f.replay}, json.Of[connector.DeadLetter]()))

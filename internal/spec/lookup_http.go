@@ -43,7 +43,7 @@ func (h *httpStep) Check() (err error) {
 func (h *httpStep) options() request.Options {
 	o := request.Options{
 		URL: h.url.Template, Method: cmp.Or(h.Method, "GET"), Headers: h.Headers, ContentType: "application/json",
-		Timeout: h.Timeout, Rate: h.Rate, Connections: cmp.Or(h.Concurrency, weir.DefaultConcurrency),
+		Timeout: h.Timeout, Rate: h.Rate, Connections: cmp.Or(h.Concurrency, 64),
 	}
 	if h.Body != nil {
 		o.Method = cmp.Or(h.Method, "POST")
