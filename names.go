@@ -28,17 +28,6 @@ func (p *Pipeline) claim(kind, name string) string {
 	return key.name
 }
 
-func addStep[In, Out any](in Stream[In], kind string, opts []Option, build func(*engine.Worker) func(In) error, outs ...Stream[Out]) {
-	p := in.pipeline
-	o := p.options(kind, opts)
-	step := engine.AddStep(&p.graph, in.node, o.name, build)
-	step.PartOf = o.partOf
-	for _, out := range outs {
-		out.node.From(step)
-	}
-	p.nameStep(step, kind)
-}
-
 // nameStep claims the name that step was given, or else names it and the other unnamed ones anew.
 func (p *Pipeline) nameStep(step *engine.Step, kind string) {
 	if step.Name == "" {

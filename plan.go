@@ -4,33 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/engine"
-	"github.com/weir/weir/internal/engine/checkpoint"
 )
-
-// State is a place to keep a pipeline's progress.
-//
-// Besides those here, package connector/kafka has one for a pipeline that runs as several processes.
-type State engine.State
-
-func (s State) place() engine.Place { return engine.State(s).Place() }
-
-// StateDir keeps progress in a directory, which one run uses at a time.
-func StateDir(path string) State {
-	dir, _ := filepath.Abs(path) // without a working directory, opening fails too
-	return State(engine.Place{Description: path, Dir: dir, Open: checkpoint.InDir(path)}.State())
-}
-
-// StateInMemory keeps progress for as long as the result is in use.
-func StateInMemory() State {
-	return State(engine.Place{Description: "memory", Open: checkpoint.InMemory()}.State())
-}
 
 // allSinks returns the sinks and the dead letter sink.
 func (p *Pipeline) allSinks() []sinkNode {
@@ -38,30 +18,6 @@ func (p *Pipeline) allSinks() []sinkNode {
 		return p.sinks
 	}
 	return append(slices.Clip(p.sinks), *p.letters)
-}
-
-// shares reports whether the sources are to keep the progress themselves.
-func (p *Pipeline) shares(plan Plan) bool {
-	sinks := p.allSinks()
-	return p.State.place().Description == "" && !p.stateful &&
-		!slices.ContainsFunc(p.sources, func(s *sourceNode) bool { return !s.Shares }) &&
-		!slices.Contains(slices.Collect(maps.Values(plan.Delivery)), ExactlyOnce) &&
-		!slices.ContainsFunc(sinks, func(s sinkNode) bool { return s.Stages }) &&
-		slices.ContainsFunc(sinks, func(s sinkNode) bool { return !s.Ephemeral })
-}
-
-// state returns where checkpoints go. If the sources keep the progress, those hold
-// only what file sinks know of their files, and what earlier runs have left. If a cluster does, they are its cache.
-func (p *Pipeline) state(plan Plan) engine.Place {
-	saves := func(s sinkNode) bool { return !s.Ephemeral && (!plan.Shared || s.ExactlyOnce && !s.OnRequest) }
-	dir := cmp.Or(p.Dir, filepath.Join(".weir", p.name))
-	// A sender that has had its answer does not send again, so its unfinished records must be saved.
-	answers := func(s *sourceNode) bool { return p.async && s.Live && !s.Replayable }
-	given := p.State.place()
-	if given.Cluster != nil || given.Open == nil && (slices.ContainsFunc(p.sources, answers) || slices.ContainsFunc(p.allSinks(), saves) || plan.Shared && checkpoint.IsIn(dir)) {
-		return StateDir(dir).place()
-	}
-	return given
 }
 
 // exact returns the names of the sinks that are to get each record exactly once.

@@ -163,3 +163,14 @@ func apply[In, Out any](in Stream[In], kind string, opts []Option, build func(co
 	}, out)
 	return out
 }
+
+func addStep[In, Out any](in Stream[In], kind string, opts []Option, build func(*engine.Worker) func(In) error, outs ...Stream[Out]) {
+	p := in.pipeline
+	o := p.options(kind, opts)
+	step := engine.AddStep(&p.graph, in.node, o.name, build)
+	step.PartOf = o.partOf
+	for _, out := range outs {
+		out.node.From(step)
+	}
+	p.nameStep(step, kind)
+}
