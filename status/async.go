@@ -19,7 +19,8 @@ const (
 // Transition is one change of one event's state.
 type Transition struct {
 	// Event numbers a step's events in the order of their arrival.
-	Event    uint64
+	Event uint64
+	// From is the state that it has left, and To the one that it is in.
 	From, To EventState
 	// Since is when the event came to From, and At when it left.
 	Since, At time.Time
@@ -27,6 +28,7 @@ type Transition struct {
 
 // AsyncStep is the status of one async step.
 type AsyncStep struct {
+	// Name is that of its [Node].
 	Name string
 	// Concurrency and Rate are its limits. A Rate of 0 is none.
 	Concurrency int
@@ -38,14 +40,17 @@ type AsyncStep struct {
 	// LongestQueue is the most unfinished events that one key has.
 	LongestQueue int
 	// Oldest is the age of the oldest unfinished event, which counts from this run's start at most.
-	Oldest      time.Duration
+	Oldest time.Duration
+	// QueuedBytes is the memory that the unfinished events take.
 	QueuedBytes int64
 }
 
 // TransitionTotal sums up the events that went from one state to another.
 type TransitionTotal struct {
+	// From and To are the two states.
 	From, To EventState
-	Count    int64
+	// Count is how many have gone that way.
+	Count int64
 	// Time is what they spent in From.
 	Time time.Duration
 }

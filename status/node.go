@@ -18,6 +18,7 @@ const (
 type Node struct {
 	// Name is its own. That of a source starts with "sources." if a step or sink has it too.
 	Name string
+	// Kind says which of those it is.
 	Kind Kind
 	// Description is the connector's, if it is one.
 	Description string
@@ -39,17 +40,23 @@ type Node struct {
 
 // Sample is a record that has passed a node.
 type Sample struct {
-	Time     time.Time
+	// Time is when it passed.
+	Time time.Time
+	// Position names its place in its source, as in "orders/03.csv:1041".
 	Position string
 	// Record is its JSON or, if it has none, a JSON text that says so. Cut says that it was longer than 64 KiB.
 	Record string
 	Cut    bool
 }
 
-// BadRecord is a record that has failed. Record is the first 4 KiB of its JSON, or of the bytes that did not decode.
+// BadRecord is a record that has failed.
 type BadRecord struct {
-	Time                          time.Time
-	Step, Position, Error, Record string
+	// Time is when it was dead-lettered or skipped.
+	Time time.Time
+	// Step, Position and Error are as in its dead letter. Error is cut at 4 KiB.
+	Step, Position, Error string
+	// Record is the first 4 KiB of its JSON, or of the bytes that did not decode.
+	Record string
 }
 
 // Latency counts written records by how long ago their batch was polled, or their timer fired.

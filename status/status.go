@@ -20,8 +20,11 @@ const (
 
 // Pipeline is the status of a run.
 type Pipeline struct {
-	Name    string
-	Phase   Phase
+	// Name is the pipeline's.
+	Name string
+	// Phase is how far the run has come.
+	Phase Phase
+	// Elapsed is the time from its start until now, or until it stopped.
 	Elapsed time.Duration
 	// Resumed says that the run took up positions that an earlier one saved.
 	Resumed bool
@@ -34,7 +37,8 @@ type Pipeline struct {
 	Late int64
 
 	// Nodes is the graph. It starts with the pipeline's sources, in their order.
-	Nodes      []Node
+	Nodes []Node
+	// Sources, Sinks and AsyncSteps tell more of the nodes of those kinds. Sinks lacks that of dead letters.
 	Sources    []Source
 	Sinks      []Sink
 	AsyncSteps []AsyncStep
@@ -46,15 +50,18 @@ type Pipeline struct {
 	Errors []Errors
 	// BadRecords has the last 20 that were dead-lettered or skipped, the oldest first.
 	BadRecords []BadRecord
-	Latency    Latency
+	// Latency is that of the records that were written.
+	Latency Latency
 
 	// Workers is how many there are, and Working the time that they have spent on batches.
 	// Committing is what checkpoints have taken to be saved.
 	Workers             int
 	Working, Committing time.Duration
 
+	// BudgetUsed is the bytes that are in flight, of a budget of BudgetLimit.
 	BudgetUsed, BudgetLimit int64
-	Checkpoints             int64
+	// Checkpoints counts those that were committed.
+	Checkpoints int64
 	// CheckpointAge is the time since all that was written was last known to be
 	// committed.
 	CheckpointAge time.Duration
@@ -62,9 +69,11 @@ type Pipeline struct {
 
 // Source is the status of one source.
 type Source struct {
+	// Name is the source's own, without the prefix that its [Node] may have.
 	Name string
 	// Listed says that the source has announced the lanes that it had at the start.
-	Listed         bool
+	Listed bool
+	// Records counts what it has read, good or bad, and Bytes the size of that input.
 	Records, Bytes int64
 	// Lag is how far the source's lanes are from their heads, in its own unit:
 	// bytes for files, offsets for Kafka.
@@ -84,13 +93,17 @@ type Source struct {
 
 // Sink is the status of one sink.
 type Sink struct {
-	Name           string
+	// Name is that of its [Node].
+	Name string
+	// Records counts what it has taken, and Bytes about the size of that as it was encoded.
 	Records, Bytes int64
 }
 
 // Errors counts what went wrong at one step.
 type Errors struct {
-	Step                  string
+	// Step names a step, source or sink, or is "decode".
+	Step string
+	// BadRecords counts the records that have failed there, and Transient the attempts that have failed with such an error.
 	BadRecords, Transient int64
 	// Failing counts the calls that are being retried, and LastError is the latest transient error.
 	Failing   int
