@@ -33,13 +33,9 @@ func checkCommand() *cobra.Command {
 		Short: "Check a pipeline file and print its plan, writing nothing",
 		Args:  oneArgument("one pipeline file"),
 		RunE: func(_ *cobra.Command, args []string) error {
-			loaded, err := spec.Load(args[0])
+			loaded, p, err := load(args[0], stateDir)
 			if err != nil {
 				return err
-			}
-			p := loaded.Build()
-			if stateDir != "" {
-				p.UseStateDir(stateDir)
 			}
 			plan, err := p.Plan()
 			if err != nil {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/internal/spec"
 )
 
 // The exit codes, besides 0.
@@ -108,4 +110,17 @@ func writeJSON[T any](w io.Writer, v T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(v)
+}
+
+// load reads a pipeline file and builds it. stateDir is the flag --state-dir, which may be empty.
+func load(path, stateDir string) (*spec.File, *spec.Built, error) {
+	loaded, err := spec.Load(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	p := loaded.Build()
+	if stateDir != "" {
+		p.UseStateDir(stateDir)
+	}
+	return loaded, p, nil
 }

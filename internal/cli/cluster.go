@@ -133,7 +133,7 @@ func clusterBalance(brokers *brokerFlags) *cobra.Command {
 	cmd.RunE = func(*cobra.Command, []string) error {
 		return failed(brokers.move(func(ctx context.Context, m *mover) error {
 			if stuck := m.cluster.Stuck(); len(stuck) > 0 {
-				m.out.warn(fmt.Sprintf(`leaving alone %s with a replica on a node that is down; see "weir cluster status"`, counted(int64(len(stuck)), "partition")))
+				m.out.warn(fmt.Sprintf(`leaving alone %s with a replica on a node that is down; see "weir cluster status"`, counted(len(stuck), "partition")))
 			}
 			plan := m.cluster.Balance()
 			if err := flags.print(m.out, plan); err != nil || *flags.dryRun {

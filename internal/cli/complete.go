@@ -50,11 +50,11 @@ func completeStep(_ *cobra.Command, args []string, _ string) (names []string, _ 
 	if len(args) == 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	loaded, err := spec.Load(args[0])
+	_, p, err := load(args[0], "")
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	outline := loaded.Build().Outline
+	outline := p.Outline
 	for _, part := range slices.Concat(outline.Sources, []spec.Node{{Steps: outline.Steps}}, outline.Sinks) {
 		for _, step := range part.Steps {
 			names = append(names, step.Name)

@@ -55,7 +55,7 @@ func groupDescribe(brokers *brokerFlags) *cobra.Command {
 }
 
 func showGroup(w io.Writer, g kafka.Group) {
-	fmt.Fprintf(w, "%s: %s, %s, lag %d\n", g.Name, g.State, counted(int64(len(g.Members)), "member"), g.Lag)
+	fmt.Fprintf(w, "%s: %s, %s, lag %d\n", g.Name, g.State, counted(len(g.Members), "member"), g.Lag)
 	if len(g.Members) > 0 {
 		fmt.Fprintln(w, "\nMEMBER\tCLIENT\tHOST\tPARTITIONS")
 	}

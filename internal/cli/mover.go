@@ -41,13 +41,13 @@ func (m *mover) look(ctx context.Context) (err error) {
 }
 
 func describePlan(plan kafka.Plan) string {
-	var copies int64
+	copies := 0
 	for _, m := range plan.Moves {
-		copies += int64(m.Copies())
+		copies += m.Copies()
 	}
-	words := fmt.Sprintf("%s to change, %s to copy", counted(int64(len(plan.Moves)), "partition"), counted(copies, "replica"))
+	words := fmt.Sprintf("%s to change, %s to copy", counted(len(plan.Moves), "partition"), counted(copies, "replica"))
 	if len(plan.UnderWay) > 0 {
-		words += fmt.Sprintf(", %s under way", counted(int64(len(plan.UnderWay)), "move"))
+		words += fmt.Sprintf(", %s under way", counted(len(plan.UnderWay), "move"))
 	}
 	return words
 }
@@ -88,7 +88,7 @@ func (m *mover) carry(ctx context.Context, plan kafka.Plan) error {
 
 func (m *mover) prefer(ctx context.Context) error {
 	return m.wait(ctx, func(ctx context.Context) error {
-		return m.admin.Prefer(ctx, func(left int) { m.progress("waiting for " + counted(int64(left), "leader") + " to change") })
+		return m.admin.Prefer(ctx, func(left int) { m.progress("waiting for " + counted(left, "leader") + " to change") })
 	})
 }
 

@@ -148,7 +148,7 @@ func eachLine(ctx context.Context, longest int, use func(n int, line []byte) err
 		case ended && len(line) == 0:
 			return nil
 		case ended && ctx.Err() != nil: // the same signal may have cut off the pipe's writer
-			err = fmt.Errorf("stopped before the end of this line came; %s of it went unwritten", counted(int64(len(line)), "byte"))
+			err = fmt.Errorf("stopped before the end of this line came; %s of it went unwritten", counted(len(line), "byte"))
 		case errors.Is(err, bufio.ErrBufferFull):
 			err = fmt.Errorf("the line is longer than %d bytes; raise the topic's max.message.bytes", longest)
 		case n == 1 && (bytes.HasPrefix(line, []byte("\xff\xfe")) || bytes.HasPrefix(line, []byte("\xfe\xff"))):

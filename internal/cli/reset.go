@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/weir/weir/internal/spec"
 )
 
 func resetCommand() *cobra.Command {
@@ -22,14 +20,11 @@ func resetCommand() *cobra.Command {
 		Short: "Remove a stopped pipeline's progress, after asking",
 		Args:  oneArgument("one pipeline file"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			loaded, err := spec.Load(args[0])
+			_, p, err := load(args[0], stateDir)
 			if err != nil {
 				return err
 			}
-			out, p := newTerminal(), loaded.Build()
-			if stateDir != "" {
-				p.UseStateDir(stateDir)
-			}
+			out := newTerminal()
 			what, reset, outlook := "the progress of "+p.Outline.Name, p.Reset, "the next run starts over"
 			if cmd.Flags().Changed("step") {
 				what, outlook = fmt.Sprintf("the state and unfinished records of the step %q", step), fmt.Sprintf("the step %q has no state now", step)

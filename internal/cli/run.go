@@ -59,15 +59,12 @@ func runCommand() *cobra.Command {
 }
 
 func (f runFlags) run(path string) error {
-	loaded, err := spec.Load(path)
+	_, p, err := load(path, f.stateDir)
 	if err != nil {
 		return err
 	}
-	out, p := newTerminal(), loaded.Build()
+	out := newTerminal()
 	p.Fresh, p.UntilEnd, p.Overwrite, p.Workers, p.Log = f.fresh, f.untilEnd, f.overwrite, f.workers, out.logger()
-	if f.stateDir != "" {
-		p.UseStateDir(f.stateDir)
-	}
 	plan, err := p.Plan()
 	if err != nil {
 		return err

@@ -14,7 +14,6 @@ import (
 
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/engine/checkpoint"
-	"github.com/weir/weir/internal/spec"
 	"github.com/weir/weir/record"
 )
 
@@ -58,7 +57,7 @@ func stateCommand() *cobra.Command {
 				_, err = os.Stdout.WriteString(escapeControls(text.String()))
 			}
 			if len(q.Keys) > 0 && text.Len() == 0 {
-				newTerminal().say(fmt.Sprintf("no step has state for the key %s", asJSON(q.Keys[0])))
+				newTerminal().say(fmt.Sprintf("no step has state for the key %v", q.Keys[0]))
 			}
 			return failed(err)
 		},
@@ -94,13 +93,9 @@ type statePlace struct {
 }
 
 func findState(file, stateDir string) (statePlace, error) {
-	loaded, err := spec.Load(file)
+	_, p, err := load(file, stateDir)
 	if err != nil {
 		return statePlace{}, err
-	}
-	p := loaded.Build()
-	if stateDir != "" {
-		p.UseStateDir(stateDir)
 	}
 	switch plan, err := p.Plan(); {
 	case err != nil:

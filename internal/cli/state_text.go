@@ -37,7 +37,7 @@ func writeReport(b *strings.Builder, r engine.Report, keysOnly bool) {
 			l.add(0, "step ", s.Name, ": ", describeStep(s))
 		}
 		for _, key := range s.Keys {
-			l.add(0, "step ", s.Name, ", key ", asJSON(key.Key))
+			l.add(0, "step ", s.Name, ", key ", key.Key.String())
 			l.addKey(key)
 		}
 	}
@@ -67,7 +67,7 @@ func (l reportLines) addKey(key engine.KeyReport) {
 		l.add(1, quantity(key.UnfinishedCount, "unfinished record"), ":")
 	}
 	for _, input := range key.Unfinished {
-		l.add(2, input.Position, ": ", asJSON(input.Record))
+		l.add(2, input.Position, ": ", input.Record.String())
 	}
 	l.addMore(2, key.UnfinishedCount > len(key.Unfinished))
 }
@@ -81,11 +81,11 @@ func describeLane(lane engine.LaneReport) string {
 	var parts []string
 	for _, field := range []string{"at", "records", "offset", "size", "lines", "done"} {
 		if v := fields.Get(field); !v.IsNull() {
-			parts = append(parts, field+" "+asJSON(v))
+			parts = append(parts, field+" "+v.String())
 		}
 	}
 	if len(parts) == 0 {
-		return name + ": " + asJSON(lane.Position)
+		return name + ": " + lane.Position.String()
 	}
 	return name + ": " + strings.Join(parts, ", ")
 }
@@ -108,17 +108,15 @@ func describeStep(s engine.StepReport) string {
 }
 
 func describeMember(m engine.MemberReport) string {
-	text := asJSON(m.Value)
+	text := m.Value.String()
 	if m.Key != nil {
-		text = asJSON(*m.Key) + ": " + text
+		text = m.Key.String() + ": " + text
 	}
 	if !m.Expires.IsZero() {
 		text += " (expires " + m.Expires.Format(time.RFC3339) + ")"
 	}
 	return text
 }
-
-func asJSON(v record.Value) string { return string(v.AppendJSON(nil)) }
 
 func quantity(n int, what string) string {
 	if n != 1 {

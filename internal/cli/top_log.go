@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -22,7 +21,7 @@ func askLog(ctx context.Context, w watched) (view, error) {
 
 func (v logView) draw(to io.Writer, width int) {
 	writeWrapped(to, width, fmt.Sprintf("The log as node %d sees it: %s, %s, %s", v.Node,
-		counted(int64(v.TopicCount), "topic"), counted(int64(v.Partitions), "partition"), counted(int64(v.GroupCount), "group")))
+		counted(v.TopicCount, "topic"), counted(v.Partitions, "partition"), counted(v.GroupCount, "group")))
 	fmt.Fprintln(to)
 	writeWrapped(to, width, map[string]string{"healthy": "Healthy", "degraded": "Degraded", "failing": "FAILING"}[v.Verdict.State]+": "+v.Verdict.Text)
 	if v.Verdict.Advice != "" {
@@ -55,17 +54,10 @@ func (v logView) drawCharts(to io.Writer) {
 	if len(v.History) == 0 {
 		return
 	}
-	row := func(name string, text func(float64) string, value func(overview.Point) float64) []string {
-		values := make([]float64, len(v.History))
-		for i, p := range v.History {
-			values[i] = value(p)
-		}
-		return []string{name, text(values[len(values)-1]), sparkline(values), "most " + text(slices.Max(values))}
-	}
 	writeColumns(to, [][]string{
-		row("records/s", rateText, func(p overview.Point) float64 { return p.RecordsIn }),
-		row("written/s", bytesText, func(p overview.Point) float64 { return p.BytesIn }),
-		row("fetched/s", bytesText, func(p overview.Point) float64 { return p.BytesOut }),
+		chart("records/s", v.History, rateText, func(p overview.Point) float64 { return p.RecordsIn }),
+		chart("written/s", v.History, bytesText, func(p overview.Point) float64 { return p.BytesIn }),
+		chart("fetched/s", v.History, bytesText, func(p overview.Point) float64 { return p.BytesOut }),
 	})
 	longest := func(seconds *float64) string {
 		if seconds == nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -91,34 +92,14 @@ func rateText(rate float64) string {
 
 func (v pipelineView) drawCharts(to io.Writer) {
 	var rows [][]string
-	chart := func(name string, text func(float64) string, value func(monitor.Point) float64) {
-		var values []float64
-		for _, p := range v.History {
-			values = append(values, value(p))
-		}
-		if len(values) > 0 {
-			rows = append(rows, []string{name, text(values[len(values)-1]), sparkline(values), "most " + text(slices.Max(values))})
+	if len(v.History) > 0 {
+		rows = [][]string{
+			chart("read/s", v.History, rateText, func(p monitor.Point) float64 { return p.Read }),
+			chart("written/s", v.History, rateText, func(p monitor.Point) float64 { return p.Written }),
+			chart("lag", v.History, func(lag float64) string { return humanize.Comma(int64(lag)) }, wholeLag),
+			chart("latency p99", v.History, latencyText, func(p monitor.Point) float64 { return *cmp.Or(p.LatencyP99, new(0.0)) }),
 		}
 	}
-	chart("read/s", rateText, func(p monitor.Point) float64 { return p.Read })
-	chart("written/s", rateText, func(p monitor.Point) float64 { return p.Written })
-	chart("lag", func(lag float64) string { return humanize.Comma(int64(lag)) }, func(p monitor.Point) (all float64) {
-		for _, lag := range p.Lag {
-			all += float64(lag)
-		}
-		return all
-	})
-	chart("latency p99", func(seconds float64) string {
-		if seconds == 0 {
-			return "-"
-		}
-		return humanize.SIWithDigits(seconds, 1, "s")
-	}, func(p monitor.Point) float64 {
-		if p.LatencyP99 == nil {
-			return 0
-		}
-		return *p.LatencyP99
-	})
 	writeColumns(to, rows)
 	line := fmt.Sprintf("memory %s of %s, checkpoint %.1f s ago", humanize.IBytes(uint64(max(v.BudgetUsed, 0))), humanize.IBytes(uint64(v.BudgetLimit)), v.CheckpointAge)
 	if !v.Watermark.IsZero() {
@@ -140,4 +121,27 @@ func sparkline(values []float64) string {
 		}
 	}
 	return string(line)
+}
+
+func wholeLag(p monitor.Point) (all float64) {
+	for _, lag := range p.Lag {
+		all += float64(lag)
+	}
+	return all
+}
+
+func latencyText(seconds float64) string {
+	if seconds == 0 {
+		return "-"
+	}
+	return humanize.SIWithDigits(seconds, 1, "s")
+}
+
+// chart returns the row for one figure of some points, of which there must be one.
+func chart[P any](name string, points []P, text func(float64) string, value func(P) float64) []string {
+	values := make([]float64, len(points))
+	for i, p := range points {
+		values[i] = value(p)
+	}
+	return []string{name, text(values[len(values)-1]), sparkline(values), "most " + text(slices.Max(values))}
 }

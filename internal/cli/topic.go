@@ -209,7 +209,7 @@ func (c topicChange) configure(ctx context.Context, client *kgo.Client) error {
 	answers, err := kadm.NewClient(client).AlterTopicConfigs(ctx, c.configs, c.name)
 	answer, missing := answers.On(c.name, nil)
 	if err = cmp.Or(err, missing, answer.Err); err == nil {
-		newTerminal().say(fmt.Sprintf("changed %s of topic %s", counted(int64(len(c.configs)), "setting"), c.name))
+		newTerminal().say(fmt.Sprintf("changed %s of topic %s", counted(len(c.configs), "setting"), c.name))
 	}
 	return kafka.Refusal("topic", c.name, err, answer.ErrMessage)
 }
