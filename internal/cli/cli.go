@@ -2,15 +2,10 @@
 package cli
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/signal"
-	"syscall"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -84,34 +79,6 @@ func oneArgument(what string) cobra.PositionalArgs {
 	}
 }
 
-// untilSignal returns a context that is done at the first SIGINT or SIGTERM. The
-// process ends at the second, or once it is late. Neither waits for standard
-// error, which may be a pipe that nobody reads.
-func untilSignal(out *terminal, late time.Duration) context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		<-signals
-		cancel()
-		go out.say("draining; a second signal quits at once")
-		select {
-		case <-signals:
-		case <-time.After(late):
-		}
-		time.AfterFunc(100*time.Millisecond, func() { os.Exit(exitFailed) })
-		out.say("quit")
-		os.Exit(exitFailed)
-	}()
-	return ctx
-}
-
-func writeJSON[T any](w io.Writer, v T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(v)
-}
-
 // load reads a pipeline file and builds it. stateDir is the flag --state-dir, which may be empty.
 func load(path, stateDir string) (*spec.File, *spec.Built, error) {
 	loaded, err := spec.Load(path)
@@ -123,4 +90,19 @@ func load(path, stateDir string) (*spec.File, *spec.Built, error) {
 		p.UseStateDir(stateDir)
 	}
 	return loaded, p, nil
+}
+
+// family returns a command that only holds others.
+func family(use, short string) *cobra.Command {
+	return &cobra.Command{Use: use + " COMMAND", Short: short, RunE: func(cmd *cobra.Command, args []string) error {
+		var names []string
+		for _, child := range cmd.Commands() {
+			names = append(names, child.Name())
+		}
+		problem := "expected one of " + strings.Join(names, ", ")
+		if len(args) > 0 {
+			problem = fmt.Sprintf("unknown command %q; %s", args[0], problem)
+		}
+		return usage(cmd, problem)
+	}}
 }

@@ -1,13 +1,10 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -55,10 +52,4 @@ func resetCommand() *cobra.Command {
 	cmd.Flags().StringVar(&step, "step", "", "remove only the state and unfinished records of the step that had this `NAME`")
 	cmd.Flags().StringVar(&stateDir, "state-dir", "", "the pipeline keeps its progress in `DIR`")
 	return cmd
-}
-
-func confirm(question string) bool {
-	fmt.Fprint(os.Stderr, printable(question), " [y/N] ")
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is no
-	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,13 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir"
 	"github.com/weir/weir/admin"
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/connector/file"
 	"github.com/weir/weir/format/json"
 	"github.com/weir/weir/internal/spec"
-	"github.com/weir/weir/status"
 )
 
 type runFlags struct {
@@ -110,75 +107,4 @@ func descriptions(o spec.Outline) map[string]string {
 		all[step.Name] = step.Description
 	}
 	return all
-}
-
-func (f runFlags) summarize(ctx context.Context, out *terminal, p *spec.Built, plan weir.Plan, err error) {
-	s := p.Status()
-	sum := newSummary(p.Outline.Name, s, err)
-	idle := s.Read+s.Written+s.Filtered+s.Rejected == 0 // a run may only finish what the last one has read
-	switch {
-	case f.json:
-		_ = writeJSON(os.Stderr, sum) // there is nowhere else to tell
-	case err != nil && idle:
-	case idle && s.Resumed && f.replay != "":
-		out.say(p.Outline.Name + ": these dead letters have all been replayed")
-	case idle && s.Resumed && ctx.Err() == nil && plan.Partitions > 0:
-		out.say(p.Outline.Name + ": nothing new for this process since the last run; use weir reset to start over")
-	case idle && s.Resumed && ctx.Err() == nil:
-		out.say(p.Outline.Name + ": nothing new since the last run; use --fresh to start over")
-	case s.Rejected+s.Late > 0 && p.Outline.DeadLetter != "":
-		out.say(fmt.Sprintf("%v; the %s records are in %s", sum, lettered(s), p.Outline.DeadLetter))
-	default:
-		out.say(sum.String())
-	}
-}
-
-// lettered says which kinds of record have gone to the dead letter sink.
-func lettered(s status.Pipeline) string {
-	switch {
-	case s.Late == 0:
-		return "bad"
-	case s.Rejected == 0:
-		return "late"
-	}
-	return "bad and late"
-}
-
-// showProgress also warns of unseen fields, until it is stopped.
-func showProgress(p *spec.Built, out *terminal) (stop func()) {
-	const patience = 10 * time.Second // before a field counts as one that no record has
-	warned := map[string]bool{}
-	warn := func() {
-		for _, warning := range p.Unseen() {
-			if !warned[warning] {
-				warned[warning] = true
-				out.warn(warning)
-			}
-		}
-	}
-	var redraw <-chan time.Time
-	if isTerminal(os.Stderr) && !p.Prints {
-		redraw = time.Tick(200 * time.Millisecond)
-	}
-	stopping, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		var meter progress
-		for check := time.Tick(patience); ; {
-			select {
-			case <-redraw:
-				out.show(meter.line(p.Status()))
-			case <-check:
-				warn()
-			case <-stopping:
-				out.show("")
-				warn()
-				return
-			}
-		}
-	}()
-	return func() {
-		close(stopping)
-		<-stopped
-	}
 }

@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"context"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/spec"
 	"github.com/weir/weir/status"
 )
 
@@ -56,25 +60,34 @@ func (s summary) String() string {
 	return fmt.Sprintf("%s: %s in %.2fs (%s records/s)", s.Name, s.counts(), s.Seconds, humanize.Comma(s.Rate))
 }
 
-// progress words a run's status, with its rate over the last few looks.
-type progress struct{ recent []status.Pipeline }
-
-func (p *progress) line(s status.Pipeline) string {
-	const looks = 10
-	p.recent = append(p.recent[max(len(p.recent)-looks, 0):], s)
-	first, sum := p.recent[0], newSummary("", s, nil)
-	if len(p.recent) > 1 {
-		sum.Rate = rate(s.Read-first.Read, s.Elapsed-first.Elapsed)
-	}
-	line := fmt.Sprintf("%s %v: %s, %s/s", s.Phase, s.Elapsed.Truncate(time.Second), sum.counts(), humanize.Comma(sum.Rate))
-	switch m := s.Merge; {
-	case s.Share != nil && s.Share.ToRestore > 0:
-		line += fmt.Sprintf("; %d%% of the state is restored", 100*s.Share.Restored/s.Share.ToRestore)
-	case m == nil || m.Held < time.Second:
-	case m.Hold == status.Listing:
-		line += "; waiting for the first listing of " + m.Source
+func (f runFlags) summarize(ctx context.Context, out *terminal, p *spec.Built, plan weir.Plan, err error) {
+	s := p.Status()
+	sum := newSummary(p.Outline.Name, s, err)
+	idle := s.Read+s.Written+s.Filtered+s.Rejected == 0 // a run may only finish what the last one has read
+	switch {
+	case f.json:
+		_ = writeJSON(os.Stderr, sum) // there is nowhere else to tell
+	case err != nil && idle:
+	case idle && s.Resumed && f.replay != "":
+		out.say(p.Outline.Name + ": these dead letters have all been replayed")
+	case idle && s.Resumed && ctx.Err() == nil && plan.Partitions > 0:
+		out.say(p.Outline.Name + ": nothing new for this process since the last run; use weir reset to start over")
+	case idle && s.Resumed && ctx.Err() == nil:
+		out.say(p.Outline.Name + ": nothing new since the last run; use --fresh to start over")
+	case s.Rejected+s.Late > 0 && p.Outline.DeadLetter != "":
+		out.say(fmt.Sprintf("%v; the %s records are in %s", sum, lettered(s), p.Outline.DeadLetter))
 	default:
-		line += fmt.Sprintf("; waiting for %s: lane %s (%s)", m.Source, m.Lane, m.Hold)
+		out.say(sum.String())
 	}
-	return line
+}
+
+// lettered says which kinds of record have gone to the dead letter sink.
+func lettered(s status.Pipeline) string {
+	switch {
+	case s.Late == 0:
+		return "bad"
+	case s.Rejected == 0:
+		return "late"
+	}
+	return "bad and late"
 }

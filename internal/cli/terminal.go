@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -103,4 +104,10 @@ func (h logHandler) Handle(_ context.Context, r slog.Record) error {
 		h.say(message)
 	}
 	return nil
+}
+
+func confirm(question string) bool {
+	fmt.Fprint(os.Stderr, printable(question), " [y/N] ")
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is no
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 }

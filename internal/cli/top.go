@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -99,38 +98,4 @@ func follow(ctx context.Context, w watched, v view) error {
 		}
 	}
 	return nil
-}
-
-// oneLine keeps a user's text within its line and column.
-func oneLine(text string) string {
-	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(printable(text))
-}
-
-// writeWrapped writes a sentence with its later lines indented.
-func writeWrapped(to io.Writer, width int, text string) {
-	column := 0
-	for i, word := range strings.Split(oneLine(text), " ") {
-		length := len([]rune(word))
-		if i > 0 && width > 0 && column+1+length >= width {
-			word, column = "\n  "+word, 2
-		} else if i > 0 {
-			word, column = " "+word, column+1
-		}
-		fmt.Fprint(to, word)
-		column += length
-	}
-	fmt.Fprintln(to)
-}
-
-// writeColumns writes rows under each other, after an empty line.
-func writeColumns(to io.Writer, rows [][]string) {
-	fmt.Fprintln(to)
-	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		for i := range row {
-			row[i] = oneLine(row[i])
-		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
-	}
-	_ = table.Flush() // as the other writes, which fail only when nobody reads
 }

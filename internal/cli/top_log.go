@@ -33,8 +33,6 @@ func (v logView) draw(to io.Writer, width int) {
 	v.drawTopics(to)
 }
 
-func bytesText(n float64) string { return humanize.IBytes(uint64(n)) }
-
 func (v logView) drawNodes(to io.Writer) {
 	rows := [][]string{{"NODE", "STATE", "ADDRESS", "LEADS", "KEEPS", "ON DISK", "RECORDS/S"}}
 	for _, n := range v.Nodes {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,9 +13,6 @@ import (
 
 	"github.com/weir/weir/internal/monitor"
 )
-
-// charted is how many seconds the charts show.
-const charted = 40
 
 type pipelineView struct{ monitor.Report }
 
@@ -83,13 +79,6 @@ func (v pipelineView) drawNodes(to io.Writer) {
 	writeColumns(to, rows)
 }
 
-func rateText(rate float64) string {
-	if rate > 0 && rate < 10 {
-		return fmt.Sprintf("%.1f", rate)
-	}
-	return humanize.Comma(int64(rate))
-}
-
 func (v pipelineView) drawCharts(to io.Writer) {
 	var rows [][]string
 	if len(v.History) > 0 {
@@ -111,18 +100,6 @@ func (v pipelineView) drawCharts(to io.Writer) {
 	fmt.Fprintln(to, line)
 }
 
-// sparkline draws values from zero to the greatest.
-func sparkline(values []float64) string {
-	bars, most := []rune("▁▂▃▄▅▆▇█"), slices.Max(values)
-	line := make([]rune, len(values))
-	for i, value := range values {
-		if line[i] = bars[0]; value > 0 {
-			line[i] = bars[int(value/most*float64(len(bars)-1)+0.5)]
-		}
-	}
-	return string(line)
-}
-
 func wholeLag(p monitor.Point) (all float64) {
 	for _, lag := range p.Lag {
 		all += float64(lag)
@@ -135,13 +112,4 @@ func latencyText(seconds float64) string {
 		return "-"
 	}
 	return humanize.SIWithDigits(seconds, 1, "s")
-}
-
-// chart returns the row for one figure of some points, of which there must be one.
-func chart[P any](name string, points []P, text func(float64) string, value func(P) float64) []string {
-	values := make([]float64, len(points))
-	for i, p := range points {
-		values[i] = value(p)
-	}
-	return []string{name, text(values[len(values)-1]), sparkline(values), "most " + text(slices.Max(values))}
 }
