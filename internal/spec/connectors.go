@@ -72,3 +72,22 @@ type sink struct {
 type generateSource struct{ generate.Config }
 
 func (g *generateSource) connector(string) recordSource { return generate.Source(g.Config) }
+
+// checkWhole asks a source or sink that can tell what is wrong with its settings as a whole.
+func checkWhole(connector any) error {
+	if checker, ok := connector.(interface{ Check() error }); ok {
+		return checker.Check()
+	}
+	return nil
+}
+
+func checkNotEmpty(n *config.Node, keys ...string) error {
+	for _, key := range keys {
+		if value := n.Get(key); value != nil {
+			if text, _ := value.Text(); text == "" {
+				return value.Errorf("%s is empty; give it a value, or remove the key", key)
+			}
+		}
+	}
+	return nil
+}

@@ -103,3 +103,20 @@ func decode(root *config.Node) (*File, error) {
 	}
 	return f, nil
 }
+
+// within returns path as seen from dir, or "" for "".
+func within(dir, path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// beside returns where a path in n's file leads.
+func beside(n *config.Node, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	file, _ := n.Place()
+	return filepath.Join(filepath.Dir(file), path)
+}

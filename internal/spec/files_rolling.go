@@ -42,23 +42,10 @@ func (r *rolling) partitions() (partitions []file.Partition[record.Record]) {
 	return partitions
 }
 
-func (r *rolling) expressions() (all []expression) {
-	for _, entry := range r.PartitionBy {
-		all = append(all, entry.value)
-	}
-	return all
-}
+func (r *rolling) expressions() []expression { return assignments(r.PartitionBy).values() }
 
 // partIn names the files of a sink that is given only a folder.
 func partIn(folder, format, compression string) string {
 	extension := cmp.Or(map[string]string{"": "ndjson", "json": "ndjson", "lines": "txt"}[format], format)
 	return strings.TrimSuffix(folder, "/") + "/part." + extension + map[string]string{"gzip": ".gz", "zstd": ".zst"}[compression]
-}
-
-// checkWhole asks a source or sink that can tell what is wrong with its settings as a whole.
-func checkWhole(connector any) error {
-	if checker, ok := connector.(interface{ Check() error }); ok {
-		return checker.Check()
-	}
-	return nil
 }

@@ -3,7 +3,6 @@ package spec
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/weir/weir/connector"
@@ -45,14 +44,6 @@ func (f *File) checkGroups() error {
 		}
 	}
 	return nil
-}
-
-// within returns path as seen from dir, or "" for "".
-func within(dir, path string) string {
-	if path == "" || filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
 }
 
 func tlsIn(dir string, files *kafka.TLS) *kafka.TLS {

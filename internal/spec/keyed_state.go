@@ -27,7 +27,12 @@ func (k key) group(in stream, name string, redact func(error) error) weir.Keyed[
 	if len(k) == 0 {
 		return weir.Unordered(in)
 	}
-	return weir.KeyFrom(in, func() func(record.Record, connector.Origin) (record.Value, error) {
+	return weir.KeyFrom(in, k.explained(name, redact))
+}
+
+// explained is like value, but its errors name the setting and hold no secret.
+func (k key) explained(name string, redact func(error) error) connector.Derive[record.Record, record.Value] {
+	return func() func(record.Record, connector.Origin) (record.Value, error) {
 		value := k.value()()
 		return func(r record.Record, from connector.Origin) (record.Value, error) {
 			v, err := value(r, from)
@@ -36,7 +41,7 @@ func (k key) group(in stream, name string, redact func(error) error) weir.Keyed[
 			}
 			return v, nil
 		}
-	})
+	}
 }
 
 // stateVersion stands for what a step's saved state depends on. It is a hash, since variables

@@ -3,7 +3,6 @@ package spec
 import (
 	"cmp"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/weir/weir/format"
@@ -48,15 +47,6 @@ func (r *registryKeys) DecodeNode(n *config.Node) (err error) {
 
 func (*registryKeys) NodeShape(string) config.Shape {
 	return config.Shape{Form: config.Either, Choices: []config.Shape{{Form: config.Text}, config.ShapeOf[format.Registry]()}}
-}
-
-// beside returns where a path in n's file leads.
-func beside(n *config.Node, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	file, _ := n.Place()
-	return filepath.Join(filepath.Dir(file), path)
 }
 
 // schemaText is a schema, which is given as JSON or as the path of a file.

@@ -52,14 +52,3 @@ func (s *s3Sink) connector(string) recordSink {
 // checkStoreKeys keeps an empty variable from sending a pipeline to another store, or
 // with other credentials, than its file names.
 func checkStoreKeys(n *config.Node) error { return checkNotEmpty(n, "endpoint", "access_key_id") }
-
-func checkNotEmpty(n *config.Node, keys ...string) error {
-	for _, key := range keys {
-		if value := n.Get(key); value != nil {
-			if text, _ := value.Text(); text == "" {
-				return value.Errorf("%s is empty; give it a value, or remove the key", key)
-			}
-		}
-	}
-	return nil
-}

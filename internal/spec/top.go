@@ -94,16 +94,8 @@ func (s *top) add(in stream, redact func(error) error, opts ...weir.Option) stre
 	for _, t := range s.By {
 		fmt.Fprintln(&order, t.Normal(), t.descending, t.nullsFirst)
 	}
-	ranked := weir.TopFrom(s.Key.group(in, "key", redact), s.N, func() func(record.Record, connector.Origin) (record.Value, error) {
-		value := s.order().value()()
-		return func(r record.Record, from connector.Origin) (record.Value, error) {
-			v, err := value(r, from)
-			if err != nil {
-				return v, redact(fmt.Errorf("by: %w", err))
-			}
-			return v, nil
-		}
-	}, s.compare, append(opts, stateVersion("top", s.Key, order.String()))...)
+	ranked := weir.TopFrom(s.Key.group(in, "key", redact), s.N, s.order().explained("by", redact), s.compare,
+		append(opts, stateVersion("top", s.Key, order.String()))...)
 	return weir.Apply(ranked, func(_ connector.Origin, emit func(record.Record)) func(weir.Ranked[record.Record]) error {
 		rank := reshape.NewField([]string{"rank"})
 		var draft reshape.Draft

@@ -78,8 +78,6 @@ func (s *window) Check() error {
 	return s.Key.key().check(s.Node.Get("key"))
 }
 
-func (s selection) key() key { return assignments(s).values() }
-
 func (s *window) needsTime() bool { return true }
 
 func (s *window) expressions() []expression {
