@@ -2,7 +2,8 @@
 //
 // Lanes and keys belong to a fixed number of partitions, which a consumer group hands out:
 //
-//	process.go      makes a run of the engine for each share of them
+//	process.go      takes one share of them after another, and
+//	share.go        makes a run of the engine for each
 //	member.go       is in the group, whose leader follows
 //	balance.go
 //	agree.go        has the processes agree on the pipeline's layout, in
@@ -12,6 +13,7 @@
 //	restore.go      brings a partition's state from the changelog into
 //	cache.go        the state directory
 //	commit.go       is the transaction of a checkpoint, with
+//	fence.go        the offsets that only a member can commit,
 //	changelog.go    its changes to state, and the messages of
 //	shuffle.go
 package scale

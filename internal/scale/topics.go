@@ -144,3 +144,20 @@ func (s *site) findAgain(ctx context.Context, name, id string) (kafka.Topic, err
 	}
 	return topic, err
 }
+
+// producer returns a client for which the pipeline's own records name their partitions.
+func (s *site) producer(ctx context.Context, limits map[string]int32, codec *kgo.CompressionCodec, more ...kgo.Opt) (*kgo.Client, error) {
+	return s.Connect(ctx, nil, append(more,
+		kgo.RecordPartitioner(partitioner(s.names)), kgo.MaxBufferedRecords(30_000), kgo.ConcurrentTransactionsBackoff(2*time.Millisecond),
+		kgo.ProducerBatchCompression(*cmp.Or(codec, new(kgo.SnappyCompression()))),
+		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return cmp.Or(limits[topic], batchLimit) }))...)
+}
+
+type partitioner names
+
+func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
+	if names(p).owns(topic) {
+		return kgo.ManualPartitioner().ForTopic(topic)
+	}
+	return kgo.UniformBytesPartitioner(64<<10, true, true, nil).ForTopic(topic) // as a client has by default
+}
