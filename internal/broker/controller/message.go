@@ -8,6 +8,13 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
+// Message has one of the two.
+type Message struct {
+	Cluster string // or "" if the sender has none yet
+	Raft    *raftpb.Message
+	Beat    *Beat
+}
+
 type sentMessage struct {
 	Cluster string `json:"cluster"`
 	Raft    []byte `json:"raft,omitempty"`
