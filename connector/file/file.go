@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 )
 
@@ -73,18 +72,4 @@ func (r root) isPipe(path string) bool {
 	}
 	info, err := os.Stat(path)
 	return err == nil && !info.Mode().IsRegular() && !info.IsDir()
-}
-
-// savedName is a name that survives JSON even if it is not UTF-8.
-type savedName string
-
-func (n savedName) MarshalText() ([]byte, error) {
-	quoted := strconv.AppendQuote(nil, string(n))
-	return quoted[1 : len(quoted)-1], nil
-}
-
-func (n *savedName) UnmarshalText(text []byte) error {
-	name, err := strconv.Unquote(`"` + string(text) + `"`)
-	*n = savedName(name)
-	return err
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/weir/weir/internal/stream"
 )
@@ -128,4 +129,18 @@ func decode[S position | extent](saved []byte, state *S) error {
 		return errDamaged
 	}
 	return nil
+}
+
+// savedName is a name that survives JSON even if it is not UTF-8.
+type savedName string
+
+func (n savedName) MarshalText() ([]byte, error) {
+	quoted := strconv.AppendQuote(nil, string(n))
+	return quoted[1 : len(quoted)-1], nil
+}
+
+func (n *savedName) UnmarshalText(text []byte) error {
+	name, err := strconv.Unquote(`"` + string(text) + `"`)
+	*n = savedName(name)
+	return err
 }
