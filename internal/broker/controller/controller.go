@@ -1,7 +1,7 @@
 // Package controller keeps a cluster's metadata in Raft, of which every node is a member.
 //
 //	controller.go  is the event loop; each turn handles one command, message or timer
-//	machine.go     drives Raft
+//	machine.go     drives Raft, which restore.go starts
 //	commands.go    turns commands into entries
 //	watch.go       founds a cluster, and admits, fences and promotes its nodes
 //	store.go       is Raft's disk
