@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/pem"
 	"io"
@@ -101,5 +102,20 @@ func TestASubjectStaysOneNameInThePath(t *testing.T) {
 	}
 	if _, _, err := client.Latest(t.Context(), subject, JSON); fault.KindOf(err, fault.BadRecord) != fault.Fatal {
 		t.Error(err)
+	}
+}
+
+func TestReadOnlyRegistersNothing(t *testing.T) {
+	server := fake.Start()
+	defer server.Close()
+	client, err := New(format.Registry{URL: server.URL})
+	if err != nil {
+		t.Fatal(err)
+	}
+	readOnly := ReadOnly(t.Context())
+	for i, ctx := range []context.Context{readOnly, readOnly, t.Context(), readOnly} {
+		if id, err := client.Register(ctx, "s", Avro, `"int"`); err != nil || (id != 0) != (i >= 2) {
+			t.Errorf("call %d: id %d, %v", i, id, err)
+		}
 	}
 }

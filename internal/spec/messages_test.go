@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/format/raw"
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/record"
@@ -109,5 +110,16 @@ func TestMessageKeysWithoutEffectAreRefused(t *testing.T) {
 		if _, err := messageKeys(t, c[0], strings.ReplaceAll(c[1], "URL", `"http://127.0.0.1"`)); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%s: %v", c[1], err)
 		}
+	}
+}
+
+func TestRawBytesAreSafeToKeep(t *testing.T) {
+	message := []byte("a\x00\xff")
+	kept, err := raw.Bytes().NewUnmarshaler(t.Context())(message)
+	if clear(message); err != nil {
+		t.Fatal(err)
+	}
+	if out, err := raw.Bytes().NewMarshaler(t.Context(), "")([]byte("<"), kept); err != nil || string(out) != "<a\x00\xff" {
+		t.Errorf("%q, %v", out, err)
 	}
 }
