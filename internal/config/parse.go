@@ -24,7 +24,7 @@ import (
 
 // The limits of a file.
 const (
-	MaxSize  = 256 << 10
+	maxSize  = 256 << 10
 	maxDepth = 100
 	maxNodes = 100_000 // with aliases expanded
 )
@@ -35,7 +35,7 @@ func Read(path string) (*Node, error) {
 	if err != nil {
 		return nil, HintExtension(path, err)
 	}
-	data, err := io.ReadAll(io.LimitReader(in, MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(in, maxSize+1))
 	if err = errors.Join(err, in.Close()); err != nil {
 		return nil, err
 	}
@@ -54,8 +54,8 @@ func HintExtension(path string, err error) error {
 
 // Parse reads the one YAML document in data. name is the file's, for errors.
 func Parse(name string, data []byte) (root *Node, err error) {
-	if len(data) > MaxSize {
-		return nil, &Error{name, fmt.Sprintf("the file is larger than the limit of %d KiB; is it a pipeline file?", MaxSize>>10)}
+	if len(data) > maxSize {
+		return nil, &Error{name, fmt.Sprintf("the file is larger than the limit of %d KiB; is it a pipeline file?", maxSize>>10)}
 	}
 	if data, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data); err != nil {
 		return nil, &Error{name, err.Error()}

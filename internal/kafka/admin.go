@@ -60,7 +60,7 @@ func (a *Admin) Survey(ctx context.Context) (Cluster, error) {
 		client.Close()
 		return a.survey(ctx)
 	}
-	if unready(err) || c.Asked != "" {
+	if unready(err) || c.asked != "" {
 		if c, failure := a.survey(ctx); failure == nil {
 			return c, nil
 		}
@@ -96,11 +96,11 @@ func (a *Admin) survey(ctx context.Context) (best Cluster, failure error) {
 		case c.serves():
 			a.addresses[0], a.addresses[i] = address, a.addresses[0]
 			return c, nil
-		case best.Asked == "" || len(c.Nodes)-len(c.Down()) > len(best.Nodes)-len(best.Down()):
+		case best.asked == "" || len(c.Nodes)-len(c.down()) > len(best.Nodes)-len(best.down()):
 			best = c
 		}
 	}
-	if best.Asked != "" {
+	if best.asked != "" {
 		return best, nil
 	}
 	return best, failure

@@ -8,8 +8,8 @@ import (
 // Cluster is a cluster as one of its nodes sees it.
 type Cluster struct {
 	ID string
-	// Asked is that node's address.
-	Asked      string
+	// asked is that node's address.
+	asked      string
 	Controller int32 // or None
 	Nodes      []Node
 	// Partitions are in order of topic and number. They are nil if the node does not serve clients.
@@ -98,8 +98,8 @@ func (c Cluster) nodes(test func(Node) bool) (ids []int32) {
 // serving returns the nodes that can take partitions.
 func (c Cluster) serving() []int32 { return c.nodes(func(n Node) bool { return n.Up && n.broker }) }
 
-// Down returns the nodes that are.
-func (c Cluster) Down() []int32 { return c.nodes(func(n Node) bool { return !n.Up }) }
+// down returns the nodes that are.
+func (c Cluster) down() []int32 { return c.nodes(func(n Node) bool { return !n.Up }) }
 
 func (c Cluster) voters() []int32 { return c.nodes(func(n Node) bool { return n.Role == voter }) }
 

@@ -61,7 +61,7 @@ func (c Cluster) Vacate(id int32) (Plan, error) {
 
 func (c Cluster) canSpare(id int32, l *layout) error {
 	brokers, voters := c.nodes(func(n Node) bool { return n.broker }), without(c.voters(), id)
-	upVoters := without(voters, c.Down()...)
+	upVoters := without(voters, c.down()...)
 	switch {
 	case !slices.Contains(brokers, id):
 		return fmt.Errorf("the cluster has no such broker, only %s", nodeList(brokers))

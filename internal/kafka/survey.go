@@ -43,7 +43,7 @@ func (a *Admin) ask(ctx context.Context, address string) (Cluster, error) {
 	if err != nil {
 		return Cluster{}, err
 	}
-	s := survey{Cluster{Asked: address, Controller: None}, client, direct{client.SeedBrokers()[0]}, map[int32]*Node{}}
+	s := survey{Cluster{asked: address, Controller: None}, client, direct{client.SeedBrokers()[0]}, map[int32]*Node{}}
 	offers, err := offered(ctx, s.broker)
 	if err != nil {
 		return Cluster{}, err

@@ -12,7 +12,7 @@ func (c Cluster) Verdict() (words string, healthy bool) {
 		return c.outage(), false
 	}
 	var facts []string
-	if down := c.Down(); len(down) > 0 {
+	if down := c.down(); len(down) > 0 {
 		facts = append(facts, nodesAre(down)+" down")
 	}
 	count := func(state string, test func(Partition) bool) int {
@@ -35,7 +35,7 @@ func (c Cluster) Verdict() (words string, healthy bool) {
 		return "Healthy: " + words + ".", true
 	case offline > 0:
 		return "Failing: " + words + ". An offline partition serves nobody until a node that has all its records is back.", false
-	case len(c.Down()) > 0:
+	case len(c.down()) > 0:
 		return "Degraded: " + words + `. Every partition has a leader. Start what is down, or give it up with "weir cluster remove".`, false
 	}
 	return "Degraded: " + words + ". Every node is up, so the replicas should catch up; if they do not, see the nodes' logs.", false
@@ -44,17 +44,17 @@ func (c Cluster) Verdict() (words string, healthy bool) {
 // outage explains a cluster that does not serve.
 func (c Cluster) outage() string {
 	voters := c.voters()
-	heard := without(voters, c.Down()...)
+	heard := without(voters, c.down()...)
 	switch {
 	case 2*len(heard) > len(voters):
-		return fmt.Sprintf("Unsettled: the node at %s is not yet in touch with a controller, though most voters are up. Try again in a few seconds.", c.Asked)
+		return fmt.Sprintf("Unsettled: the node at %s is not yet in touch with a controller, though most voters are up. Try again in a few seconds.", c.asked)
 	case len(voters) > 0:
 		return fmt.Sprintf("No majority: the node at %s hears %d of %d voters, and a controller needs %d. Start %s, or mend the network in between.",
-			c.Asked, len(heard), len(voters), len(voters)/2+1, nodeList(without(voters, heard...)))
+			c.asked, len(heard), len(voters), len(voters)/2+1, nodeList(without(voters, heard...)))
 	case c.Partitions == nil:
-		return fmt.Sprintf("No cluster yet: the node at %s waits for the others in its --peers. Start them, or see its log.", c.Asked)
+		return fmt.Sprintf("No cluster yet: the node at %s waits for the others in its --peers. Start them, or see its log.", c.asked)
 	}
-	return fmt.Sprintf("No controller: none answers the node at %s, so what it knows may be out of date. Check that most voters are up.", c.Asked)
+	return fmt.Sprintf("No controller: none answers the node at %s, so what it knows may be out of date. Check that most voters are up.", c.asked)
 }
 
 // Ready returns an error unless c can take changes.

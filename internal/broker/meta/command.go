@@ -130,7 +130,7 @@ func (im *Image) grow(t Topic, partitions int32, replicas int, assignment [][]in
 		if assignment != nil {
 			on = assignment[i]
 		} else if replicas <= len(nodes) {
-			on = Spread(nodes, total+i, replicas)
+			on = spread(nodes, total+i, replicas)
 		}
 		if err := im.checkReplicas(on); err != nil || len(on) != replicas {
 			return Change{}, fmt.Errorf("%w: each partition needs the same number of different nodes from %v", kerr.InvalidReplicaAssignment, im.NodeIDs())

@@ -58,8 +58,8 @@ func Without(ids []int32, some ...int32) []int32 {
 
 func among(ids, others []int32) []int32 { return Without(ids, Without(ids, others...)...) }
 
-// Spread returns the replicas of the nth partition. Leaders take turns, and so do their successors.
-func Spread(nodes []int32, n, replicas int) []int32 {
+// spread returns the replicas of the nth partition. Leaders take turns, and so do their successors.
+func spread(nodes []int32, n, replicas int) []int32 {
 	on := []int32{nodes[n%len(nodes)]}
 	for r := 1; r < replicas; r++ {
 		on = append(on, nodes[(n+1+(n/len(nodes)+r-1)%(len(nodes)-1))%len(nodes)])
