@@ -13,6 +13,7 @@ import (
 // site is one place in a text's tree, such as the field shipping.
 type site struct {
 	used    bool // somebody looked inside
+	listed  bool // it is in a list, so one text may come here many times
 	last    *layout
 	layouts map[string]*layout // by their gaps, joined
 	fields  map[string]*site   // by quoted name
@@ -33,22 +34,30 @@ type layout struct {
 }
 
 type gap struct {
-	head, mask [2]uint64 // the first 16 bytes of text
-	text       string
-	name       string // quoted
-	site       *site  // set when the value first is a list or object
+	head  [32]byte // the start of text
+	mask  uint64   // has a bit for each byte of text, up to one more than head has
+	found int      // where follow has found the value
+	text  string
+	name  string // quoted
+	site  *site  // set when the value first is a list or object
+	odd   bool   // the last value was no text or number, so follow is not worth a call
 }
 
+// matches reports whether s has g's text at i.
 func (g *gap) matches(s string, i int) bool {
-	if len(g.text) <= 16 && i+16 <= len(s) {
-		return (load8(s, i)^g.head[0])&g.mask[0]|(load8(s, i+8)^g.head[1])&g.mask[1] == 0
+	n, head := len(g.text), unsafe.String(&g.head[0], len(g.head))
+	switch {
+	case n > 16 || i+16 > len(s):
+		return strings.HasPrefix(s[i:], g.text)
+	case n <= 8:
+		return (load8(s, i)^load8(head, 0))<<(64-8*uint(n)) == 0
 	}
-	return strings.HasPrefix(s[i:], g.text)
+	return load8(s, i) == load8(head, 0) && load8(s, i+n-8) == load8(head, n-8)
 }
 
-func (p *Parser) newSite() *site {
+func (p *Parser) newSite(listed bool) *site {
 	p.learned += int(unsafe.Sizeof(site{}))
-	return new(site)
+	return &site{listed: listed}
 }
 
 func (p *Parser) field(parent *site, name string) *site {
@@ -57,7 +66,7 @@ func (p *Parser) field(parent *site, name string) *site {
 		if parent.fields == nil {
 			parent.fields = map[string]*site{}
 		}
-		child = p.newSite()
+		child = p.newSite(parent.listed)
 		parent.fields[strings.Clone(name)] = child
 		p.learned += len(name)
 	}
@@ -71,13 +80,21 @@ func (p *Parser) object(s string, i int, here *site, depth int) (*Shape, []Value
 		return p.otherObject(s, i, here, depth, nil)
 	}
 	values := here.scratch[:len(l.gaps)] // the scratch space once held this layout, and only grows
-	for n := range l.gaps {
+	for n := 0; n < len(l.gaps); n++ {
+		if vectors && !l.gaps[n].odd {
+			var bytes int
+			bytes, i = follow(l.gaps[n:], &values[n], s, i)
+			if n += point(&l.gaps[n], &values[n], bytes, s); n == len(l.gaps) {
+				break
+			}
+		}
 		g := &l.gaps[n]
 		if !g.matches(s, i) {
 			return p.otherObject(s, i, here, depth, l.gaps[:n])
 		}
 		i += len(g.text)
-		switch c := at(s, i); {
+		c := at(s, i)
+		switch g.odd = c > '9'; {
 		case c == '"':
 			if end := plainEnd(s, i+1); at(s, end) == '"' {
 				values[n], i = stringValue(KindText, s[i+1:end], verbatim), end+1
@@ -114,11 +131,20 @@ func (p *Parser) object(s string, i int, here *site, depth int) (*Shape, []Value
 			return nil, nil, failed
 		}
 	}
-	if !strings.HasPrefix(s[i:], l.end) {
+	if (len(l.end) > 1 || at(s, i) != '}') && !strings.HasPrefix(s[i:], l.end) {
 		return p.otherObject(s, i, here, depth, l.gaps)
 	}
 	p.loose = p.loose || l.loose
 	return l.shape, l.place(values), i + len(l.end)
+}
+
+// point completes the values that follow has read, and counts them. Indexes would take twice as long.
+func point(g *gap, v *Value, bytes int, s string) (n int) {
+	for offset := 0; offset < bytes; offset, n = offset+int(unsafe.Sizeof(*g)), n+1 {
+		found := (*gap)(unsafe.Add(unsafe.Pointer(g), offset)).found
+		(*Value)(unsafe.Add(unsafe.Pointer(v), n*int(unsafe.Sizeof(*v)))).ptr = unsafe.Add(unsafe.Pointer(unsafe.StringData(s)), found)
+	}
+	return n
 }
 
 // otherObject reads the rest of an object that has followed the last layout only
@@ -171,10 +197,8 @@ func (p *Parser) newLayout(gaps, quoted []string) *layout {
 	for n, q := range quoted {
 		g := &l.gaps[n]
 		g.text, g.name = gaps[n], strings.Clone(q)
-		for i := range min(len(g.text), 16) {
-			g.head[i/8] |= uint64(g.text[i]) << (i % 8 * 8)
-			g.mask[i/8] |= 0xff << (i % 8 * 8)
-		}
+		copy(g.head[:], g.text)
+		g.mask = 1<<min(len(g.text), len(g.head)+1) - 1
 		// A name must be as loose here as it is to skip, or how a value is written
 		// would depend on whether an earlier one was looked into.
 		var skipper Parser

@@ -164,7 +164,7 @@ func (p *Parser) nested(s string, i int, here *site, depth int) (Value, int) {
 	if end == failed {
 		return Value{}, failed
 	}
-	if depth > 0 {
+	if here.listed {
 		values = p.keep(values)
 	}
 	r := &p.records.take(1, &p.learned)[0]
@@ -182,7 +182,7 @@ func (p *Parser) keep(values []Value) []Value {
 
 func (p *Parser) list(s string, i int, here *site, depth int) (Value, int) {
 	if here.items == nil {
-		here.items = p.newSite()
+		here.items = p.newSite(true)
 	}
 	here.scratch = here.scratch[:0]
 	for first := true; ; first = false {

@@ -10,7 +10,7 @@ import (
 	"github.com/weir/weir/record"
 )
 
-func parse(t *testing.T, p *record.Parser, text []byte) record.Value {
+func parse(t testing.TB, p *record.Parser, text []byte) record.Value {
 	t.Helper()
 	v, n, err := p.Parse(text)
 	if err != nil || n != len(text) {
@@ -174,4 +174,23 @@ func TestNamesThatNeverRepeatAreForgotten(t *testing.T) {
 		t.Errorf("the parser holds %d bytes", grown)
 	}
 	runtime.KeepAlive(&p)
+}
+
+func BenchmarkParse(b *testing.B) {
+	for name, text := range map[string]string{
+		"bid": `{"kind":"bid","auction":1005,"bidder":1001,"price":442,"ts":1767225600000,"extra":"nsrcxisy"}`,
+		"order": `{"order_id":2,"customer_id":"c-844340","ts":"2026-01-01T00:00:00.026Z","status":"paid","sku":"SKU-797383","quantity":5,"price_cents":7988,` +
+			`"currency":"GBP","channel":"web","shipping":{"country":"GB","city":"Manchester","zip":"55615","kg":17.59}}`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			var p record.Parser
+			data := []byte(text)
+			parse(b, &p, data).Clone()
+			for b.Loop() {
+				if _, _, err := p.Parse(data); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }
