@@ -55,7 +55,7 @@ func (d Fixed) appendText(dst []byte) []byte {
 	if d.Big != nil {
 		dst = d.Big.Append(dst, 10)
 	} else {
-		dst = strconv.AppendInt(dst, d.Small, 10)
+		dst = appendInt(dst, d.Small)
 	}
 	if d.Scale == 0 {
 		return dst
@@ -66,9 +66,11 @@ func (d Fixed) appendText(dst []byte) []byte {
 	for len(dst)-first <= d.Scale {
 		dst = slices.Insert(dst, first, '0')
 	}
-	dst = append(dst, '.')
-	for i := len(dst) - 1; i >= len(dst)-d.Scale; i-- { // too few to pay for a call of copy
-		dst[i-1], dst[i] = dst[i], dst[i-1]
+	point := len(dst) - d.Scale
+	dst = append(dst, 0)
+	for i := len(dst) - 1; i > point; i-- { // too few to pay for a call of copy
+		dst[i] = dst[i-1]
 	}
+	dst[point] = '.'
 	return dst
 }

@@ -196,3 +196,15 @@ func TestRecordInsideAStruct(t *testing.T) {
 		}
 	}
 }
+
+func TestIntegersAreWrittenAsTheStandardLibraryDoes(t *testing.T) {
+	numbers := []int64{math.MinInt64, math.MaxInt64}
+	for n := range int64(10_000) { // each half of eight digits is spread apart from the other
+		numbers = append(numbers, n, -n, n*1e4, n*1e4+9999, n*1e8+n, n*1e12+n, n*1e14-1)
+	}
+	for _, n := range numbers {
+		if got, want := string(record.Int(n).AppendText([]byte("x"))), "x"+strconv.FormatInt(n, 10); got != want {
+			t.Fatalf("%s is written as %s", want, got)
+		}
+	}
+}

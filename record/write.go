@@ -16,7 +16,16 @@ func (r Record) AppendJSON(dst []byte) []byte {
 	}
 	keys := r.shape.keys[:len(r.values)]
 	for i, v := range r.values {
-		dst = v.AppendJSON(append(dst, keys[i]...))
+		switch dst = append(dst, keys[i]...); v.tag & (kindMask | verbatim) {
+		case tag(KindInt) | verbatim, tag(KindFloat) | verbatim:
+			dst = append(dst, v.str()...)
+		case tag(KindText) | verbatim:
+			dst = append(append(append(dst, '"'), v.str()...), '"')
+		case tag(KindInt):
+			dst = appendInt(dst, int64(v.num))
+		default:
+			dst = v.AppendJSON(dst)
+		}
 	}
 	return append(dst, '}')
 }
@@ -40,8 +49,10 @@ func (v Value) AppendJSON(dst []byte) []byte {
 			break
 		}
 		fallthrough
-	case KindBool, KindInt, KindUint, KindDecimal:
+	case KindBool, KindInt, KindUint:
 		return v.AppendText(dst)
+	case KindDecimal:
+		return v.Decimal().appendText(dst)
 	case KindBytes, KindDate, KindTimestamp, KindInterval:
 	}
 	return append(v.AppendText(append(dst, '"')), '"')
@@ -77,7 +88,7 @@ func (v Value) AppendText(dst []byte) []byte {
 	case KindBool:
 		return strconv.AppendBool(dst, v.num != 0)
 	case KindInt:
-		return strconv.AppendInt(dst, int64(v.num), 10)
+		return appendInt(dst, int64(v.num))
 	case KindUint:
 		return strconv.AppendUint(dst, v.num, 10)
 	case KindFloat:

@@ -151,18 +151,13 @@ func guarded[T any](w *Worker, name string, p *probe, apply func(T) error) func(
 			offer(p.node, w.Meta().Position(), v)
 		}
 		before := w.tally
-		if err := attempt(apply, v); err != nil && !recovers(w, name, before, err, apply, v) {
+		if err := fault.Apply(apply, v); err != nil && !recovers(w, name, before, err, apply, v) {
 			return
 		}
 		if w.tally == before {
 			w.tally.filtered++
 		}
 	}
-}
-
-func attempt[T any](apply func(T) error, v T) (err error) {
-	defer fault.Recover(&err)
-	return apply(v)
 }
 
 // recovers deals with a step's error, and reports whether a later attempt succeeded.
@@ -173,7 +168,7 @@ func recovers[T any](w *Worker, name string, before tally, err error, apply func
 		}
 		return err
 	}
-	err = w.run.retry(w.job.ctx, name, final(err), func() error { return final(attempt(apply, v)) })
+	err = w.run.retry(w.job.ctx, name, final(err), func() error { return final(fault.Apply(apply, v)) })
 	if err != nil {
 		w.fail(recordLetter(name, w.Meta(), err, v), err)
 	}

@@ -27,6 +27,7 @@ type merger struct {
 	merged  *merged
 	outbox  []message // comes before any barrier
 	table   int       // the Table of the last record's source
+	last    *lane     // that gave a record
 	stopped bool      // by a drain
 
 	// These are for the marks of an epoch.
@@ -141,19 +142,38 @@ func (s *sequencer) take(l *lane, now int64) {
 	if o.watermark = m.Watermark; m.run.epoch != nil && l.input.ordering.Timed {
 		o.late = max(o.late, m.run.epoch.promised[o.Partition])
 	}
-	m.merged.add(lm.held, lm.list, lm.next)
-	m.merged.memory += lm.share
-	lm.job.parts[0].memory -= lm.share
-	m.released++
+	n := 1
+	if m.last == l && m.run.epoch == nil && !m.stopped {
+		n += m.streak(lm, now)
+	}
+	m.merged.add(lm.held, lm.list, lm.next, lm.next+n)
+	m.merged.memory += n * lm.share
+	lm.job.parts[0].memory -= n * lm.share
+	m.released, m.last = m.released+int64(n), l
 	if l.place.mark == nil || l.place.mark.batches == 0 {
 		s.move(l.place, l.place.written).batches++
 	}
 	s.activate(l)
-	if lm.next++; lm.next < len(lm.list.origins) {
+	if lm.next += n; lm.next < len(lm.list.origins) {
 		m.Offer(lm.Lane, lm.list.origins[lm.next].time, now)
 	} else {
 		s.look(l, now)
 	}
+}
+
+// streak takes the records after the lane's next, until the loop in merge has more to do than that. It returns how many.
+func (m *merger) streak(lm *merging, now int64) int {
+	origins, streak := lm.list.origins[lm.next+1:], m.Streak(lm.Lane, now)
+	origins = origins[:min(len(origins), int(stride-1-m.released%stride), max(2*m.run.partSize-m.merged.memory, 0)/max(lm.share, 1))]
+	for i := range origins {
+		o := &origins[i]
+		late, ok := streak.Take(o.time)
+		if !ok {
+			return i
+		}
+		o.late, o.watermark = late, m.Watermark
+	}
+	return len(origins)
 }
 
 func (s *sequencer) activate(l *lane) {

@@ -47,7 +47,6 @@ func AddOrdered[T any](g *Graph, in, out *Stream[T], name string, timeOf connect
 		if timeOf != nil {
 			when = timeOf()
 		}
-		var last origin
 		var ordinal int64
 		return func(v T) error {
 			t := int64(merge.Dawn)
@@ -68,10 +67,13 @@ func AddOrdered[T any](g *Graph, in, out *Stream[T], name string, timeOf connect
 				h = newHeld(w, out, spare)
 			}
 			v, bytes := h.copier.Copy(v)
-			w.locateNext(&last, &ordinal, 0)
-			last.time = t
-			*extend(&h.origins), h.values = last, append(h.values, v)
-			h.memory += bytes + int(unsafe.Sizeof(last)) + last.weight()
+			o := extend(&h.origins)
+			if ordinal == w.ordinal {
+				*o = h.origins[len(h.origins)-2]
+			}
+			w.locateNext(o, &ordinal, 0)
+			o.time, h.values = t, append(h.values, v)
+			h.memory += bytes + int(unsafe.Sizeof(*o)) + o.weight()
 			w.tally.kept++
 			return nil
 		}
@@ -171,18 +173,18 @@ type heldRun struct {
 	from, to int
 }
 
-// add takes the record i of h, whose list that is.
-func (m *merged) add(h held, list *heldList, i int) {
+// add takes some records of h, whose list that is.
+func (m *merged) add(h held, list *heldList, from, to int) {
 	if list.inUse != m {
 		list.inUse, m.uses = m, append(m.uses, h)
 		if list.users.Add(1); len(m.uses) == 1 || list.issued.Before(m.issued) {
 			m.issued = list.issued
 		}
-	} else if last := &m.runs[len(m.runs)-1]; last.to == i && last.held == h {
-		last.to++
+	} else if last := &m.runs[len(m.runs)-1]; last.to == from && last.held == h {
+		last.to = to
 		return
 	}
-	m.runs = append(m.runs, heldRun{h, i, i + 1})
+	m.runs = append(m.runs, heldRun{h, from, to})
 }
 
 func (m *merged) job(r *Run) *job {

@@ -78,7 +78,7 @@ func compileArithmetic(n *node) code {
 		left, right := newSite(n.args[0]), newSite(n.args[1])
 		return func(e *Evaluator) record.Value {
 			shape := e.record.Shape()
-			a, b := valueAt(&e.record, left.slot(shape)), valueAt(&e.record, right.slot(shape))
+			a, b := slotOf(e.record.Values(), left.slot(shape)), slotOf(e.record.Values(), right.slot(shape))
 			if a.Kind() == record.KindInt && b.Kind() == record.KindInt {
 				if result, ok := small(a.Int(), b.Int()); ok {
 					return record.Int(result)
@@ -105,6 +105,7 @@ func (e *Evaluator) arithmetic(op string, a, b record.Value) record.Value {
 	switch {
 	case a.IsNull() || b.IsNull():
 		return null
+	case op == "*" && smallProduct(a, b, &v):
 	case !numbers.both(a, b):
 		v, err = operateOnTimes(op, a, b)
 	case integers.both(a, b) && op != "/":
@@ -118,6 +119,17 @@ func (e *Evaluator) arithmetic(op string, a, b record.Value) record.Value {
 		return e.failf("%s %s %s: %w", cast.Show(a), op, cast.Show(b), err)
 	}
 	return v
+}
+
+// smallProduct is the short way for a price times a quantity.
+func smallProduct(a, b record.Value, product *record.Value) bool {
+	if a.Kind() == record.KindInt {
+		a, b = b, a
+	}
+	d := a.Decimal()
+	n, ok := multiplySmall(d.Small, b.Int())
+	*product = record.Decimal(record.Fixed{Small: n, Scale: d.Scale})
+	return ok && d.Big == nil && d.Scale <= cast.MaxDigits && a.Kind() == record.KindDecimal && b.Kind() == record.KindInt
 }
 
 func integerValue(d record.Fixed) (record.Value, error) {

@@ -74,17 +74,26 @@ type Evaluator struct {
 	aggregates []*record.Value
 
 	root  *node
+	field *site // if that is all
 	value code
 	test  test
 }
 
 // NewEvaluator returns an evaluator of x.
-func (x *Expr) NewEvaluator() *Evaluator { return &Evaluator{root: x.root} }
+func (x *Expr) NewEvaluator() *Evaluator {
+	e := &Evaluator{root: x.root}
+	if x.root.op == opField {
+		e.field = newSite(x.root)
+	}
+	return e
+}
 
 // Eval returns the expression's value for r. The value is valid until the next
 // call on e, and while r is. from may be nil.
 func (e *Evaluator) Eval(r record.Record, from connector.Origin) (record.Value, error) {
-	if e.value == nil {
+	if e.field != nil {
+		return slotOf(r.Values(), e.field.slot(r.Shape())), nil
+	} else if e.value == nil {
 		e.value = compile(e.root)
 	}
 	e.begin(r, from)

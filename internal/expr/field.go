@@ -53,9 +53,7 @@ func (s *site) turnTo(shape *record.Shape) {
 	s.recent[s.oldest], s.oldest = s.last, (s.oldest+1)%len(s.recent)
 }
 
-// valueAt is apart from site.slot so that both are small enough to inline.
-func valueAt(r *record.Record, slot int) record.Value { return slotOf(r.Values(), slot) }
-
+// slotOf is apart from site.slot so that both are small enough to inline.
 func slotOf(values []record.Value, slot int) record.Value {
 	if uint(slot) < uint(len(values)) {
 		return values[slot]
@@ -65,7 +63,7 @@ func slotOf(values []record.Value, slot int) record.Value {
 
 func compileField(n *node) code {
 	s := newSite(n)
-	return func(e *Evaluator) record.Value { return valueAt(&e.record, s.slot(e.record.Shape())) }
+	return func(e *Evaluator) record.Value { return slotOf(e.record.Values(), s.slot(e.record.Shape())) }
 }
 
 func compileMember(n *node) code {
@@ -73,7 +71,7 @@ func compileMember(n *node) code {
 	if n.args[0].op == opField {
 		outer := newSite(n.args[0])
 		return func(e *Evaluator) record.Value {
-			v := valueAt(&e.record, outer.slot(e.record.Shape()))
+			v := slotOf(e.record.Values(), outer.slot(e.record.Shape()))
 			if v.Kind() != record.KindObject {
 				return e.noMember(n, v)
 			}

@@ -127,7 +127,7 @@ func compileComparison(n *node) test {
 	case left.op == opField && right.is(record.KindText) && (r == equal || r == less|greater):
 		s, text, same := newSite(left), fixed.Text(), r.holds(0)
 		return func(e *Evaluator) truth {
-			switch v := valueAt(&e.record, s.slot(e.record.Shape())); {
+			switch v := slotOf(e.record.Values(), s.slot(e.record.Shape())); {
 			case v.Kind() != record.KindText:
 				return e.relate(v, fixed, r)
 			case v.Text() == text:
@@ -139,7 +139,7 @@ func compileComparison(n *node) test {
 	case left.op == opField && right.is(record.KindInt):
 		s, number := newSite(left), fixed.Int()
 		return func(e *Evaluator) truth {
-			v := valueAt(&e.record, s.slot(e.record.Shape()))
+			v := slotOf(e.record.Values(), s.slot(e.record.Shape()))
 			if v.Kind() != record.KindInt {
 				return e.relate(v, fixed, r)
 			}

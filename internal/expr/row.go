@@ -23,7 +23,7 @@ func NewRow(list []*Expr) *Row {
 		it := &row.items[i]
 		switch it.evaluator = x.NewEvaluator(); {
 		case x.root.op == opField:
-			it.outer = newSite(x.root)
+			it.outer = it.evaluator.field
 		case x.root.op == opMember && x.root.args[0].op == opField:
 			it.outer, it.inner = newSite(x.root.args[0]), newSite(x.root)
 		}

@@ -51,13 +51,27 @@ func IsPanic(err error) bool { return errors.Is(err, errPanic) }
 // be deferred.
 func Recover(err *error) {
 	if r := recover(); r != nil {
-		*err = fmt.Errorf("%w: %v%s", errPanic, r, panicSite())
+		*err = panicked(r)
 	}
 }
 
+// Apply returns f's error for v, or its panic as one. Unless there is a panic, it is quicker than [Recover].
+func Apply[T any](f func(T) error, v T) (err error) {
+	returned := false
+	defer func() {
+		if !returned {
+			err = panicked(recover())
+		}
+	}()
+	err, returned = f(v), true
+	return err
+}
+
+func panicked(r any) error { return fmt.Errorf("%w: %v%s", errPanic, r, panicSite()) }
+
 func panicSite() string {
 	var callers [32]uintptr
-	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
+	frames := runtime.CallersFrames(callers[:runtime.Callers(4, callers[:])])
 	for {
 		frame, more := frames.Next()
 		if !strings.HasPrefix(frame.Function, "runtime.") && !strings.HasPrefix(frame.Function, "internal/runtime/") {

@@ -55,7 +55,7 @@ func Append(dst []byte, v record.Value) []byte {
 		}
 		return append(dst, no)
 	case record.KindInt:
-		return appendInts(dst, integer, v.Int())
+		return binary.AppendVarint(append(dst, integer), v.Int())
 	case record.KindUint:
 		return appendInts(dst, unsigned, int64(v.Uint()))
 	case record.KindFloat:

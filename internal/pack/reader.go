@@ -154,18 +154,21 @@ func (r *Reader) take(n uint64) (b []byte) {
 }
 
 func (r *Reader) int() int64 {
-	n, size := binary.Varint(r.data)
-	r.take(uint64(size - 1))
-	r.take(1)
+	n := r.uint()
+	return int64(n>>1) ^ -int64(n&1)
+}
+
+func (r *Reader) uint() uint64 {
+	n, size := binary.Uvarint(r.data)
+	if size <= 0 {
+		r.fail()
+		return 0
+	}
+	r.data = r.data[size:]
 	return n
 }
 
-func (r *Reader) string() []byte {
-	n, size := binary.Uvarint(r.data)
-	r.take(uint64(size - 1))
-	r.take(1)
-	return r.take(n)
-}
+func (r *Reader) string() []byte { return r.take(r.uint()) }
 
 // Value reads the next value, which borrows as that of [Reader.Read] does.
 func (r *Reader) Value() record.Value {

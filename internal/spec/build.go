@@ -210,7 +210,7 @@ func (b *Built) addSteps(in stream, at stepsPlace, steps []step) (stream, []Node
 func (b *Built) addStep(in stream, name string, text *config.Node, body stepBody) stream {
 	fmt.Fprintln(b.revision, text.Expanded())
 	b.expressions = append(b.expressions, body.expressions()...)
-	return body.add(in, redactor(text), weir.Name(name))
+	return body.add(in, newRedactor(text), weir.Name(name))
 }
 
 // UseStateDir makes path the state directory. That changes where progress is kept

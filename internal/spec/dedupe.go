@@ -22,7 +22,7 @@ func (d *dedupe) Check() error { return d.Key.check(d.Node.Get("key")) }
 
 func (d *dedupe) expressions() []expression { return d.Key }
 
-func (d *dedupe) add(in stream, redact func(error) error, opts ...weir.Option) stream {
+func (d *dedupe) add(in stream, redact redactor, opts ...weir.Option) stream {
 	keyed, opts := d.Key.group(in, "key", redact), append(opts, stateVersion("dedupe", d.Key, ""))
 	if d.timed && d.Within > 0 {
 		return d.onEventTime(keyed, opts)

@@ -91,7 +91,7 @@ func (f *File) checkJoins() error {
 	return check(f.allSteps(), nil)
 }
 
-func (j *join) add(in stream, redact func(error) error, opts ...weir.Option) stream {
+func (j *join) add(in stream, redact redactor, opts ...weir.Option) stream {
 	into := []string{j.With}
 	if j.Into != nil {
 		into = j.Into.path
@@ -127,7 +127,7 @@ func (j *join) add(in stream, redact func(error) error, opts ...weir.Option) str
 }
 
 // joinKey is null if any part is, since that equals nothing. It fails for a record that has no place at into.
-func (k key) joinKey(into []string, redact func(error) error) connector.Derive[record.Record, record.Value] {
+func (k key) joinKey(into []string, redact redactor) connector.Derive[record.Record, record.Value] {
 	return func() func(record.Record, connector.Origin) (record.Value, error) {
 		value, field := k.value()(), reshape.NewField(into)
 		var draft reshape.Draft
@@ -140,7 +140,7 @@ func (k key) joinKey(into []string, redact func(error) error) connector.Derive[r
 			}
 			v, err := value(r, from)
 			if err != nil {
-				return v, redact(fmt.Errorf("match: %w", err))
+				return v, redact.error(fmt.Errorf("match: %w", err))
 			}
 			if len(k) > 1 && slices.ContainsFunc(v.List(), record.Value.IsNull) {
 				return record.Value{}, nil

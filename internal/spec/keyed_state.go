@@ -23,7 +23,7 @@ func (k key) check(n *config.Node) error {
 }
 
 // group keys a stream. With no expressions, every record has the key null. name is that of the setting.
-func (k key) group(in stream, name string, redact func(error) error) weir.Keyed[record.Value, record.Record] {
+func (k key) group(in stream, name string, redact redactor) weir.Keyed[record.Value, record.Record] {
 	if len(k) == 0 {
 		return weir.Unordered(in)
 	}
@@ -31,13 +31,13 @@ func (k key) group(in stream, name string, redact func(error) error) weir.Keyed[
 }
 
 // explained is like value, but its errors name the setting and hold no secret.
-func (k key) explained(name string, redact func(error) error) connector.Derive[record.Record, record.Value] {
+func (k key) explained(name string, redact redactor) connector.Derive[record.Record, record.Value] {
 	return func() func(record.Record, connector.Origin) (record.Value, error) {
 		value := k.value()()
 		return func(r record.Record, from connector.Origin) (record.Value, error) {
 			v, err := value(r, from)
 			if err != nil {
-				return v, redact(fmt.Errorf("%s: %w", name, err))
+				return v, redact.error(fmt.Errorf("%s: %w", name, err))
 			}
 			return v, nil
 		}

@@ -90,7 +90,7 @@ func (l *lookup) outline(asks string, concurrency int) string {
 	return fmt.Sprintf("%s, %d at once, %s", asks, concurrency, order)
 }
 
-func (l *lookup) addFor(s service, in stream, redact func(error) error, opts []weir.Option) stream {
+func (l *lookup) addFor(s service, in stream, redact redactor, opts []weir.Option) stream {
 	if l.trial != nil {
 		s = l.trial.restrain(s, l.Into != nil)
 	}
@@ -106,7 +106,7 @@ func (l *lookup) addFor(s service, in stream, redact func(error) error, opts []w
 	// The service has the timeout, so that the wait for its rate is no part of that.
 	opts = append(opts, weir.Concurrency(s.concurrency), weir.Timeout(0), weir.OnStart(func(ctx context.Context) (func(), error) {
 		stop, err := s.start(ctx)
-		return stop, redact(err)
+		return stop, redact.error(err)
 	}))
 	if s.retries != nil {
 		opts = append(opts, weir.Retries(*s.retries))
@@ -118,7 +118,7 @@ func (l *lookup) addFor(s service, in stream, redact func(error) error, opts []w
 	return weir.ProcessAsync(l.OrderKey.group(in, "order_key", redact), func(c *recordCall, r record.Record) error {
 		q, err := s.question(r, c)
 		if err = cmp.Or(err, into.check(r)); err != nil {
-			return redact(err)
+			return redact.error(err)
 		}
 		if l.stand != nil {
 			l.stand.awaitTurn(c, r, len(l.OrderKey) > 0)
@@ -129,7 +129,7 @@ func (l *lookup) addFor(s service, in stream, redact func(error) error, opts []w
 		} else if errors.Is(err, errUntried) {
 			return nil
 		}
-		return redact(err)
+		return redact.error(err)
 	}, opts...)
 }
 

@@ -75,7 +75,7 @@ func (h *httpStep) parts() []expression {
 
 func (h *httpStep) expressions() []expression { return slices.Concat(h.parts(), h.OrderKey) }
 
-func (h *httpStep) add(in stream, redact func(error) error, opts ...weir.Option) stream {
+func (h *httpStep) add(in stream, redact redactor, opts ...weir.Option) stream {
 	o := h.options()
 	if h.stand != nil {
 		o.Transport = h.stand.HTTP

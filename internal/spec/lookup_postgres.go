@@ -48,7 +48,7 @@ func (p *postgresStep) within(trial *lookupTrial) stepBody {
 
 func (p *postgresStep) expressions() []expression { return slices.Concat(p.Params, p.OrderKey) }
 
-func (p *postgresStep) add(in stream, redact func(error) error, opts ...weir.Option) stream {
+func (p *postgresStep) add(in stream, redact redactor, opts ...weir.Option) stream {
 	config, pool := p.WithDefaults(), evaluators(p.Params)
 	if p.Rows != "all" {
 		config.MaxRows = 1

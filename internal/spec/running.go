@@ -73,7 +73,7 @@ var totals = weir.NewValue[record.Record]("totals")
 // distinctSet has the values that a key has given to a count(distinct).
 type distinctSet = *weir.MapState[record.Value, bool]
 
-func (s *running) add(in stream, redact func(error) error, opts ...weir.Option) stream {
+func (s *running) add(in stream, redact redactor, opts ...weir.Option) stream {
 	plan := s.Compute.plan()
 	sets := make([]distinctSet, len(plan.Aggregates))
 	for i, a := range plan.Aggregates {
@@ -91,7 +91,7 @@ func (s *running) add(in stream, redact func(error) error, opts ...weir.Option) 
 	return weir.Process(s.Key.group(in, "key", redact), func(c *recordCall, r record.Record) error {
 		w := workers.Get().(*runningWorker)
 		defer workers.Put(w)
-		return redact(w.process(c, r))
+		return redact.error(w.process(c, r))
 	}, append(opts, stateVersion("running", s.Key, plan.Normal()))...)
 }
 

@@ -23,15 +23,13 @@ type stateless struct {
 
 func (s stateless) expressions() []expression { return s.uses }
 
-func (s stateless) add(in stream, redact func(error) error, opts ...weir.Option) stream {
+func (s stateless) add(in stream, redact redactor, opts ...weir.Option) stream {
 	return weir.Apply(in, func(from connector.Origin, emit func(record.Record)) func(record.Record) error {
 		apply := s.build(from, emit)
-		return func(r record.Record) error {
-			if err := apply(r); err != nil {
-				return redact(err)
-			}
-			return nil
+		if redact.secrets == nil {
+			return apply
 		}
+		return func(r record.Record) error { return redact.error(apply(r)) }
 	}, opts...)
 }
 

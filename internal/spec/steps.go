@@ -2,6 +2,7 @@ package spec
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/config"
@@ -28,7 +29,7 @@ type step struct {
 // stepBody is what a step of any kind does.
 type stepBody interface {
 	// add puts the step behind in. It passes opts on, and the errors of records through redact.
-	add(in stream, redact func(error) error, opts ...weir.Option) stream
+	add(in stream, redact redactor, opts ...weir.Option) stream
 	// expressions returns those that the step evaluates.
 	expressions() []expression
 }
@@ -66,13 +67,15 @@ func (s *step) body() (kind string, _ stepBody) {
 	}
 }
 
-// redactor returns the function that keeps the values of a step's variables out of an error, and leaves its kind.
-func redactor(text *config.Node) func(error) error {
-	secrets := text.Redactor()
-	return func(err error) error {
-		if err == nil || secrets == nil {
-			return err
-		}
-		return fault.Mark(errors.New(secrets.Replace(err.Error())), fault.KindOf(err, fault.BadRecord))
+// redactor keeps the values of a step's variables out of its errors.
+type redactor struct{ secrets *strings.Replacer } // nil if it has none
+
+func newRedactor(text *config.Node) redactor { return redactor{text.Redactor()} }
+
+// error leaves err's kind.
+func (r redactor) error(err error) error {
+	if err == nil || r.secrets == nil {
+		return err
 	}
+	return fault.Mark(errors.New(r.secrets.Replace(err.Error())), fault.KindOf(err, fault.BadRecord))
 }

@@ -131,18 +131,19 @@ func messageTime(_ record.Record, from connector.Origin) (time.Time, error) {
 }
 
 func (e expression) instant() timeFunc {
-	evaluator, redact := e.NewEvaluator(), redactor(e.node)
+	evaluator, redact := e.NewEvaluator(), newRedactor(e.node)
 	return func(r record.Record, from connector.Origin) (time.Time, error) {
 		v, err := evaluator.Eval(r, from)
-		if t, ok := cast.Instant(v); ok && !v.IsNull() || err != nil {
-			return t, redact(err)
-		}
-		switch {
+		switch t, ok := cast.Instant(v); {
+		case err != nil:
+			return t, redact.error(err)
+		case ok && !v.IsNull():
+			return t, nil
 		case v.IsNull() && from.Meta().Tombstone(): // it has no fields
 			return messageTime(r, from)
 		case v.IsNull():
 			return time.Time{}, fmt.Errorf("%s is null", e.node.String())
 		}
-		return time.Time{}, redact(fmt.Errorf("%s is no timestamp, ISO 8601 text or Unix time; read other text with strptime", cast.Show(v)))
+		return time.Time{}, redact.error(fmt.Errorf("%s is no timestamp, ISO 8601 text or Unix time; read other text with strptime", cast.Show(v)))
 	}
 }

@@ -89,7 +89,7 @@ func (s *top) compare(a, b record.Value) int {
 	return 0
 }
 
-func (s *top) add(in stream, redact func(error) error, opts ...weir.Option) stream {
+func (s *top) add(in stream, redact redactor, opts ...weir.Option) stream {
 	var order strings.Builder
 	for _, t := range s.By {
 		fmt.Fprintln(&order, t.Normal(), t.descending, t.nullsFirst)

@@ -88,7 +88,7 @@ type pane = weir.Pane[record.Value, aggregate.Tally]
 
 // add makes a window's result in two more steps, so that one whose compute fails is a dead letter
 // with the values of its aggregates, which can be replayed.
-func (s *window) add(in stream, redact func(error) error, opts ...weir.Option) stream {
+func (s *window) add(in stream, redact redactor, opts ...weir.Option) stream {
 	plan, k := s.Compute.plan(), s.Key.key()
 	_, windows := s.windows()
 	panes := weir.Window(k.group(in, "key", redact), windows, s.aggregate(plan, redact), append(opts, stateVersion("window", k, plan.Normal()))...)
@@ -105,13 +105,13 @@ func (s *window) add(in stream, redact func(error) error, opts ...weir.Option) s
 	return stateless{build: s.compute(plan, shape)}.add(aggregates, redact, weir.Name(s.name+".compute"), weir.PartOf(s.name))
 }
 
-func (s *window) aggregate(plan *aggregate.Plan, redact func(error) error) weir.Aggregate[record.Record, aggregate.Tally] {
+func (s *window) aggregate(plan *aggregate.Plan, redact redactor) weir.Aggregate[record.Record, aggregate.Tally] {
 	return weir.FoldFrom(func(from connector.Origin) func(*aggregate.Tally, record.Record) error {
 		w, keyOf := plan.NewWorker(), s.Key.key().value()()
 		return func(t *aggregate.Tally, r record.Record) error {
 			first := t.Empty()
 			if failed, err := w.Fold(t, r, from); err != nil {
-				return redact(s.Compute.failed(failed, err))
+				return redact.error(s.Compute.failed(failed, err))
 			}
 			if first {
 				if key, err := keyOf(r, from); err == nil && !survivesAsKey(key) {
@@ -122,7 +122,7 @@ func (s *window) aggregate(plan *aggregate.Plan, redact func(error) error) weir.
 		}
 	}, func(t *aggregate.Tally, later aggregate.Tally) error {
 		if failed, err := plan.Merge(t, later); err != nil {
-			return redact(s.Compute.failed(failed, err))
+			return redact.error(s.Compute.failed(failed, err))
 		}
 		return nil
 	})

@@ -43,6 +43,16 @@ func (h *laneHeap) first() (_ *Lane, key int64) {
 	return h.lanes[0].Lane, h.lanes[0].key
 }
 
+// firstBut returns the first lane other than l.
+func (h *laneHeap) firstBut(l *Lane) (first keyed, ok bool) {
+	for _, e := range h.lanes[:min(len(h.lanes), 3)] {
+		if e.Lane != l && (!ok || e.before(first)) {
+			first, ok = e, true
+		}
+	}
+	return first, ok
+}
+
 // put adds l or changes its key, and takes it out of any other heap of the role.
 func (h *laneHeap) put(l *Lane, key int64) {
 	p := &l.places[h.role]

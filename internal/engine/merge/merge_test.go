@@ -119,3 +119,57 @@ func TestMergeAgreesWithTheRulesAsWritten(t *testing.T) {
 		})
 	})
 }
+
+func TestStreaksChangeNothing(t *testing.T) {
+	streaked := 0
+	seeded.Check(t, func(t *rapid.T) {
+		const now = 100
+		pick := func(from ...int) int { return rapid.SampledFrom(from).Draw(t, "setting") }
+		sources := make([]Source, 2)
+		for i := range sources {
+			sources[i] = Source{
+				Priority: pick(0, 0, 1), Hold: time.Duration(pick(0, 0, 92)), Timed: pick(1, 1, 0) == 1,
+				OutOfOrder: time.Duration(pick(-1, 0, 3)), Idle: 10, Future: 5,
+			}
+		}
+		times := rapid.SliceOfN(rapid.SliceOfN(rapid.OneOf(rapid.Int64Range(0, 12), rapid.SampledFrom([]int64{Dawn, now + 5, now + 6})), 1, 12), 1, 4).Draw(t, "times")
+		run := func(streaks bool) (log []string) {
+			m, left := New(sources, Start, now, func(t int64) int64 { return t }), slices.Clone(times)
+			for i := range left {
+				l := m.Add(i%2, fmt.Sprint(i), Dawn)
+				l.Owner = i
+				m.Offer(l, left[i][0], now)
+			}
+			m.Listed(0)
+			m.Listed(1)
+			for l := m.Next(now); l != nil; l = m.Next(now) {
+				i := l.Owner.(int)
+				note := func(late int64) {
+					log, left[i] = append(log, fmt.Sprint(i, left[i][0], late, l.Latest, m.Progress)), left[i][1:]
+				}
+				m.Advance(now)
+				late, _ := m.Take(l, now)
+				note(late)
+				for streak := m.Streak(l, now); streaks && len(left[i]) > 0; streaked++ {
+					late, ok := streak.Take(left[i][0])
+					if !ok {
+						break
+					}
+					note(late)
+				}
+				if len(left[i]) > 0 {
+					m.Offer(l, left[i][0], now)
+				} else {
+					m.Remove(l)
+				}
+			}
+			return log
+		}
+		if got, want := run(true), run(false); !slices.Equal(got, want) {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	})
+	if streaked == 0 {
+		t.Error("no streak took a record")
+	}
+}

@@ -35,6 +35,7 @@ const (
 	areaUnfinished             // sequence → an async step's input
 	areaEnd
 
+	stepSize   = 2
 	areaAt     = 3
 	prefixSize = 4
 )

@@ -52,9 +52,9 @@ func (s *Shard) isUnstored(key []byte) bool {
 // yet committed. There may be none although p is not done.
 func (s *Shard) turn(p *page, limit int) error {
 	p.data, p.ends, p.pending = p.data[:0], p.ends[:0], p.pending[:0]
-	for _, keys := range [...]*orderedKeys{&s.changedKeys, &s.frozenKeys} {
-		if most := len(p.pending) + limit; keys.Len() > 0 {
-			keys.Ascend(string(p.from), func(key string) bool {
+	for _, keys := range [...]*sortedKeys{&s.changedKeys, &s.frozenKeys} {
+		if most := len(p.pending) + limit; keys.len() > 0 {
+			keys.ascend(string(p.from), func(key string) bool {
 				if key >= string(p.to) {
 					return false
 				}

@@ -4,8 +4,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tidwall/btree"
-
 	"github.com/weir/weir/internal/engine/checkpoint"
 )
 
@@ -34,7 +32,7 @@ type Shard struct {
 	filterSize int64
 
 	// The keys of the members and timer index entries that are not yet committed, for scans.
-	changedKeys, frozenKeys orderedKeys
+	changedKeys, frozenKeys sortedKeys
 
 	swept   *checkpoint.Edits // go before the changes, which may write the same cells again
 	dropped [][]byte          // prefixes of members, which go after the changes
@@ -56,18 +54,10 @@ type keyRange struct {
 	changedExpiry, frozenExpiry int64
 }
 
-type orderedKeys struct {
-	btree.Set[string]
-	size int64
-}
-
-// keyOverhead is about what a key in a tree takes besides its bytes.
-const keyOverhead = 48
-
 // Open does not read more than a few entries for each range.
 func Open(o Options) (*Shard, error) {
 	s := &Shard{o: o, ranges: make([]keyRange, o.Last-o.First+1), swept: new(checkpoint.Edits)}
-	s.table = newTable(s.tableMemory())
+	s.table, s.changedKeys, s.frozenKeys = newTable(s.tableMemory()), newSortedKeys(stepSize), newSortedKeys(stepSize)
 	for i := range s.ranges {
 		sum := summary{soonest: never, nextSoonest: never}
 		value, ok, err := o.Store.Get(nil, appendPrefix(nil, o.Step, uint8(o.First+i), areaSummary))
@@ -116,7 +106,7 @@ func (s *Shard) settle() {
 	s.committed.Store(false)
 	s.settles++
 	s.table.frozen, s.table.frozenSize = false, 0
-	s.frozenKeys = orderedKeys{}
+	s.frozenKeys = newSortedKeys(stepSize)
 	s.fitTable()
 	s.table.shrink()
 	for i := range s.ranges {
@@ -166,7 +156,7 @@ func (s *Shard) Freeze() (edits *checkpoint.Edits, committed func()) {
 	for _, prefix := range s.dropped {
 		edits.DeleteRange(prefix, appendPrefixEnd(nil, prefix))
 	}
-	s.dropped, s.frozenKeys, s.changedKeys = nil, s.changedKeys, orderedKeys{}
+	s.dropped, s.frozenKeys, s.changedKeys = nil, s.changedKeys, newSortedKeys(stepSize)
 	for i := range s.ranges {
 		r := &s.ranges[i]
 		r.frozenID, r.frozenExpiry, r.changedExpiry = r.lastID, r.changedExpiry, never
@@ -249,13 +239,11 @@ func (s *Shard) write(c *cell) {
 }
 
 func (s *Shard) order(key string, pending, exists bool) {
-	before := s.changedKeys.Len()
 	if pending {
-		s.changedKeys.Insert(key)
+		s.changedKeys.add(key)
 	} else {
-		s.changedKeys.Delete(key)
+		s.changedKeys.remove(key)
 	}
-	s.changedKeys.size += int64((s.changedKeys.Len() - before) * (len(key) + keyOverhead))
 	s.fitTable()
 	if key[areaAt] == areaTimer {
 		s.indexChanged(key, exists)

@@ -351,8 +351,8 @@ func TestTimersFarBeyondMemoryFireOnceEach(t *testing.T) {
 				fired[string(timer.Key)], last = true, at
 			})
 		}
-		if commit(t, store, s, 200); s.timers.size > memory {
-			t.Fatalf("timers take %d bytes", s.timers.size)
+		if commit(t, store, s, 200); s.timers.soon.size > memory {
+			t.Fatalf("timers take %d bytes", s.timers.soon.size)
 		}
 	}
 	if len(fired) != n || cells(t, store) > 0 || len(s.timers.out) > 0 {

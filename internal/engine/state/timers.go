@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"sync/atomic"
-
-	"github.com/tidwall/btree"
 )
 
 // Timer is a timer that may be due. It borrows nothing.
@@ -34,11 +32,10 @@ func before(a, b string) bool { return a != "" && (b == "" || a[prefixSize:] < b
 // timers is the front of the timer index. Each entry of the index is in soon, or in out, or
 // at or after its range's horizon.
 type timers struct {
-	soon     *btree.BTreeG[string] // by time
-	size     int64                 // of soon
-	out      map[string]struct{}   // returned by Due, and not yet taken
-	horizons []string              // by range; "" is after everything
-	nearest  int                   // which horizon is first
+	soon     sortedKeys          // by time
+	out      map[string]struct{} // returned by Due, and not yet taken
+	horizons []string            // by range; "" is after everything
+	nearest  int                 // which horizon is first
 	next     atomic.Int64
 
 	page page // scratch
@@ -54,7 +51,7 @@ func timeOf(indexKey string) int64 {
 
 func (s *Shard) openTimers() error {
 	t := &s.timers
-	t.soon = btree.NewBTreeGOptions(func(a, b string) bool { return a[prefixSize:] < b[prefixSize:] }, btree.Options{NoLocks: true})
+	t.soon = newSortedKeys(prefixSize)
 	t.out, t.horizons = map[string]struct{}{}, make([]string, len(s.ranges))
 	for i := range t.horizons {
 		err := scanPrefix(s.o.Store, appendPrefix(nil, s.o.Step, uint8(s.o.First+i), areaTimer), func(key, _ []byte) (bool, error) {
@@ -80,29 +77,16 @@ func (t *timers) findNearest() {
 }
 
 func (t *timers) publish() {
-	first, _ := t.soon.Min()
-	t.next.Store(min(timeOf(first), timeOf(t.horizons[t.nearest])))
-}
-
-func (t *timers) add(key string) {
-	if _, had := t.soon.Set(key); !had {
-		t.size += int64(len(key) + keyOverhead)
-	}
-}
-
-func (t *timers) remove(key string) {
-	if _, had := t.soon.Delete(key); had {
-		t.size -= int64(len(key) + keyOverhead)
-	}
+	t.next.Store(min(timeOf(t.soon.first()), timeOf(t.horizons[t.nearest])))
 }
 
 func (s *Shard) timerMemory() int64 { return s.o.Memory / 16 }
 
 // trimTimers forgets the latest entries until the rest fit, and pulls their horizons in.
 func (s *Shard) trimTimers() {
-	for t := &s.timers; t.size > s.timerMemory() && t.soon.Len() > 1; {
-		key, _ := t.soon.Max()
-		t.remove(key)
+	for t := &s.timers; t.soon.size > s.timerMemory() && t.soon.len() > 1; {
+		key := t.soon.last()
+		t.soon.remove(key)
 		i := int(rangeOf(key)) - s.o.First
 		if t.horizons[i] = key; before(key, t.horizons[t.nearest]) {
 			t.nearest = i
@@ -114,13 +98,17 @@ func (s *Shard) indexChanged(key string, exists bool) {
 	t := &s.timers
 	delete(t.out, key)
 	if !exists {
-		t.remove(key)
+		t.soon.remove(key)
 	} else if horizon := t.horizons[int(rangeOf(key))-s.o.First]; horizon == "" || key < horizon {
-		t.add(key)
+		t.soon.add(key)
 		s.trimTimers()
 	}
 	t.publish()
 }
+
+// indexIsExact reports whether the index has no other entry for a timer than the one that its alarm names. A new
+// entry then cannot be in the store, and if it goes before the next freeze the store never hears of it.
+func (s *Shard) indexIsExact() bool { return !s.o.Shared }
 
 // passHorizon reads on from the nearest horizon.
 func (s *Shard) passHorizon() error {
@@ -139,7 +127,7 @@ func (s *Shard) passHorizon() error {
 			return err
 		}
 		if _, out := t.out[string(key)]; !out {
-			t.add(string(key))
+			t.soon.add(string(key))
 		}
 	}
 	t.findNearest()
@@ -160,7 +148,7 @@ func (s *Shard) Due(now int64, limit int) (due []Timer, err error) {
 	defer t.publish()
 	now = min(now, never-1)
 	for steps := 0; err == nil && len(due) < limit && (steps < 256 || !s.crowded()); steps++ {
-		first, _ := t.soon.Min()
+		first := t.soon.first()
 		at, horizon := timeOf(first), timeOf(t.horizons[t.nearest])
 		switch {
 		case min(at, horizon) > now:
@@ -197,7 +185,7 @@ func (s *Shard) resolve(due []Timer, indexKey string) ([]Timer, error) {
 		}
 	}
 	if c.exists && a.at == timer.At {
-		s.timers.remove(indexKey)
+		s.timers.soon.remove(indexKey)
 		s.timers.out[indexKey] = struct{}{}
 		return append(due, timer), nil
 	}
@@ -206,7 +194,7 @@ func (s *Shard) resolve(due []Timer, indexKey string) ([]Timer, error) {
 		c.value, timer.At = alarm{a.at, a.at, a.cause}.append(c.value[:0]), a.at
 		s.write(c)
 		s.key = appendIndexKey(s.key[:0], s.o.Step, rangeOf(raw), timer)
-		s.write(&cell{key: s.key, hash: hashOf(s.key), exists: true})
+		s.write(&cell{key: s.key, hash: hashOf(s.key), exists: true, fresh: s.indexIsExact()})
 	}
 	return due, nil
 }
@@ -269,6 +257,7 @@ func (v *View) index(name string, at int64, exists bool) {
 	b := v.buffer
 	b.key = appendIndexKey(b.key[:0], v.shard.o.Step, v.keyRange, Timer{v.key, name, at})
 	if c := b.cell(b.key); exists {
+		c.fresh = c.fresh || !c.written && v.shard.indexIsExact()
 		b.set(c, c.value[:0])
 	} else {
 		b.remove(c)

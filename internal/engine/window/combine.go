@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strings"
 	"unsafe"
 
 	"github.com/weir/weir/connector"
@@ -47,9 +48,10 @@ type combiner[K, T, A, Out any] struct {
 	records  int
 	// A partial's name is its key and then its slice. The strings are made of the memory of names.
 	names    []byte
-	byName   map[string]int
-	byBucket map[[2]int64]int // of drafts, by bucket and slice
-	recent   int              // the partial that was used last
+	byName   index
+	byBucket index // of drafts, by owner and slice
+	recent   int   // the partial that was used last
+	slice    int64 // of the last record
 	encoded  []byte
 }
 
@@ -72,8 +74,7 @@ type draft struct {
 // Combine returns a worker's instance of the step that takes the records, which is the one named.
 func (s *Step[K, T, A, Out]) Combine(w *engine.Worker, named *engine.Step) func(T) error {
 	c := &combiner[K, T, A, Out]{
-		Step: s, worker: w, named: named, keyOf: s.Key(), add: s.Add(w), inlet: s.keyed.Inlet(w),
-		values: newValueCodec(s.values), byName: map[string]int{}, byBucket: map[[2]int64]int{},
+		Step: s, worker: w, named: named, keyOf: s.Key(), add: s.Add(w), inlet: s.keyed.Inlet(w), values: newValueCodec(s.values),
 	}
 	w.AtEnd(c.flush)
 	return c.take
@@ -84,7 +85,6 @@ const longestKey = state.MaxKey - 8
 
 func (c *combiner[K, T, A, Out]) take(v T) error {
 	t, watermark := c.worker.Time()
-	var slice int64
 	switch {
 	case c.Shape.Whole():
 	case t == merge.Dawn:
@@ -92,8 +92,8 @@ func (c *combiner[K, T, A, Out]) take(v T) error {
 	case c.Shape.late(t, watermark):
 		engine.Late(c.worker, c.named, v)
 		return nil
-	default:
-		slice = c.Shape.slice(t)
+	case uint64(t-c.Shape.start(c.slice)) >= uint64(c.Shape.width):
+		c.slice = c.Shape.slice(t)
 	}
 	key, err := c.keyOf(v, c.worker)
 	if err != nil {
@@ -106,12 +106,15 @@ func (c *combiner[K, T, A, Out]) take(v T) error {
 	} else if len(names)-start > longestKey {
 		return fmt.Errorf("the key is longer than %d KiB; use a hash of it", state.MaxKey>>10)
 	}
-	names = binary.LittleEndian.AppendUint64(names, uint64(slice))
+	names = binary.LittleEndian.AppendUint64(names, uint64(c.slice))
 	c.names = names[:start]
 	at, name := c.recent, names[start:]
 	found := at < len(c.partials) && c.partials[at].name == string(name)
+	var hash uint32
 	if !found {
-		if at, found = c.byName[string(name)]; !found {
+		hash = hashOf(name)
+		at = c.byName.find(hash, func(i int) bool { return c.partials[i].name == string(name) })
+		if found = at >= 0; !found {
 			at = len(c.partials)
 			c.partials = append(c.partials, partial[A]{})[:at] // it counts only once add has succeeded
 		}
@@ -122,8 +125,9 @@ func (c *combiner[K, T, A, Out]) take(v T) error {
 	}
 	if c.recent = at; !found {
 		p.name = unsafe.String(&name[0], len(name))
-		c.partials, c.names, c.byName[p.name] = c.partials[:at+1], names, at
-		c.enlist(at, name[:len(name)-sliceBytes], slice, t)
+		c.partials, c.names = c.partials[:at+1], names
+		c.byName.add(hash, at)
+		c.enlist(at, p.name[:len(name)-sliceBytes], t)
 	}
 	d := &c.drafts[p.draft]
 	d.first, d.last = min(d.first, t), max(d.last, t)
@@ -135,23 +139,26 @@ func (c *combiner[K, T, A, Out]) take(v T) error {
 }
 
 // enlist puts a new partial, which the record in hand has begun, into its draft.
-func (c *combiner[K, T, A, Out]) enlist(at int, key []byte, slice, t int64) {
-	p := &c.partials[at]
-	var owner string
+func (c *combiner[K, T, A, Out]) enlist(at int, key string, t int64) {
+	p, owner, slice := &c.partials[at], key, c.slice
 	if c.Shape.session {
-		owner = string(key)
+		owner = strings.Clone(key)
 	} else {
-		place := [2]int64{int64(state.Hash(key) % buckets), slice}
-		if i, found := c.byBucket[place]; found {
+		bucket := state.Hash(bytesOf(key)) % buckets
+		hash := uint32((uint64(slice)*buckets + bucket) * 0x9e3779b97f4a7c15 >> 32)
+		owner = string([]byte{'0' + byte(bucket)})
+		if i := c.byBucket.find(hash, func(i int) bool { return c.drafts[i].slice == slice && c.drafts[i].owner == owner }); i >= 0 {
 			d := &c.drafts[i]
 			p.draft, c.partials[d.tail].next, d.tail = i, at, at
 			return
 		}
-		owner, c.byBucket[place] = string([]byte{'0' + byte(place[0])}), len(c.drafts)
+		c.byBucket.add(hash, len(c.drafts))
 	}
 	p.draft = len(c.drafts)
-	c.drafts = append(c.drafts, draft{Bundle: Bundle{owner: owner, slice: slice, first: t, last: t}, head: at, tail: at})
-	c.worker.Locate(&c.drafts[p.draft].origin)
+	c.drafts = slices.Grow(c.drafts, 1)[:p.draft+1]
+	d := &c.drafts[p.draft]
+	d.Bundle, d.head, d.tail = Bundle{owner: owner, slice: slice, first: t, last: t}, at, at
+	c.worker.Locate(&d.origin)
 }
 
 func (c *combiner[K, T, A, Out]) flush() {
@@ -164,13 +171,17 @@ func (c *combiner[K, T, A, Out]) flush() {
 	}
 	clear(c.partials)
 	clear(c.drafts)
-	clear(c.byName)
-	clear(c.byBucket)
+	c.byName.reset()
+	c.byBucket.reset()
 	c.partials, c.drafts, c.names, c.records = c.partials[:0], c.drafts[:0], c.names[:0], 0
 }
 
+// send takes the memory of entries from blocks that are never used again.
 func (c *combiner[K, T, A, Out]) send(d *draft) error {
-	c.encoded = c.encoded[:0]
+	const block = 16 << 10
+	if c.encoded = c.encoded[len(c.encoded):]; cap(c.encoded) < block/16 {
+		c.encoded = make([]byte, 0, block)
+	}
 	for at, more := d.head, true; more; at, more = c.partials[at].next, at != d.tail {
 		p := &c.partials[at]
 		value, err := c.values.encode(p.value)
@@ -183,6 +194,6 @@ func (c *combiner[K, T, A, Out]) send(d *draft) error {
 		}
 		c.encoded = appendEntry(c.encoded, key, value)
 	}
-	d.entries = slices.Clone(c.encoded)
+	d.entries = slices.Clip(c.encoded)
 	return c.inlet(d.Bundle)
 }

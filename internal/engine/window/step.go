@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"sync"
 	"time"
-	"unsafe"
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/internal/codec"
@@ -163,7 +162,7 @@ func (s *Step[K, T, A, Out]) emit(c *engine.Call[string, Out], t *table[A], star
 		if s.Shape.session {
 			r.key = c.Key()
 		}
-		stored := unsafe.Slice(unsafe.StringData(r.key), len(r.key))
+		stored := bytesOf(r.key)
 		if r.err != nil {
 			key, _ := codec.Show(stored) // null will do
 			lost, cause = append(lost, key), cmp.Or(cause, r.err)

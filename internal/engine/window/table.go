@@ -18,6 +18,8 @@ func appendEntry(dst []byte, key string, value []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(value))), value...)
 }
 
+func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
 func cutSized(data []byte) (field, rest []byte, ok bool) {
 	size, n := binary.Uvarint(data)
 	if n <= 0 || size > uint64(len(data)-n) {
@@ -32,7 +34,7 @@ type table[A any] struct {
 	merge  func(*A, A) error
 
 	rows   []row[A] // in the order of their first entries
-	index  map[string]int
+	index  index
 	memory []byte // of keys, and of values that are not decoded
 }
 
@@ -46,16 +48,16 @@ type row[A any] struct {
 
 // A table keeps its memory for the next call unless that has grown past these.
 const (
-	keptRows  = 1 << 10
+	keptRows  = 1 << 12
 	keptBytes = 1 << 20
 )
 
 func (t *table[A]) reset() {
-	if t.index == nil || len(t.rows) > keptRows || cap(t.memory) > keptBytes {
-		t.rows, t.index, t.memory = nil, map[string]int{}, nil
+	if len(t.rows) > keptRows || cap(t.memory) > keptBytes {
+		t.rows, t.index, t.memory = nil, index{}, nil
 	}
 	clear(t.rows)
-	clear(t.index)
+	t.index.reset()
 	t.rows, t.memory = t.rows[:0], t.memory[:0]
 }
 
@@ -68,7 +70,8 @@ func (t *table[A]) take(entries []byte) ([]byte, error) {
 			return entries, nil
 		}
 		entries = rest
-		if i, found := t.index[string(key)]; found {
+		hash := hashOf(key)
+		if i := t.index.find(hash, func(i int) bool { return t.rows[i].key == string(key) }); i >= 0 {
 			if err := t.add(&t.rows[i], value); err != nil {
 				return nil, err
 			}
@@ -78,7 +81,8 @@ func (t *table[A]) take(entries []byte) ([]byte, error) {
 		t.memory = append(append(t.memory, key...), value...)
 		both := t.memory[start:]
 		r := row[A]{key: unsafe.String(unsafe.SliceData(both), len(key)), stored: both[len(key):]}
-		t.index[r.key], t.rows = len(t.rows), append(t.rows, r)
+		t.index.add(hash, len(t.rows))
+		t.rows = append(t.rows, r)
 	}
 }
 
