@@ -84,6 +84,8 @@ func (s *Stream[T]) Feed(next *Stream[T]) {
 }
 
 // built makes a node's function once for each worker.
+//
+//go:noinline // or its closure would inline nothing
 func built[T any](w *Worker, node any, build func() func(T)) func(T) {
 	f, ok := w.chain[node].(func(T))
 	if !ok {
@@ -94,6 +96,8 @@ func built[T any](w *Worker, node any, build func() func(T)) func(T) {
 }
 
 // fanOut counts a record as filtered only if no consumer has a use for it.
+//
+//go:noinline // or its closure would inline nothing
 func fanOut[T any](w *Worker, consumers []func(T)) func(T) {
 	if len(consumers) == 1 {
 		return consumers[0]
@@ -142,6 +146,8 @@ func AddStep[T any](g *Graph, in *Stream[T], name string, build func(*Worker) fu
 
 // guarded sees to it that every record that enters a step is accounted for. It does the
 // work of the probe before it too, which spares each record a call.
+//
+//go:noinline // or its closure would inline nothing
 func guarded[T any](w *Worker, name string, p *probe, apply func(T) error) func(T) {
 	return func(v T) {
 		if w.err != nil {

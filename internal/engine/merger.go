@@ -35,7 +35,10 @@ type merger struct {
 	idle, peeked bool
 }
 
-const stride = 4096
+const stride = 16384
+
+// largest is how much memory the records of one job may have. The more a window step gets at once, the more it combines before the shuffle.
+func (m *merger) largest() int { return 6 * m.run.partSize }
 
 // merging is an ordered lane's place in the merge.
 type merging struct {
@@ -112,7 +115,7 @@ func (s *sequencer) merge(wall time.Time) {
 		m.table = l.input.ordering.Table
 		m.flowed, m.warned = wall, false
 		s.take(l, now)
-		if m.merged.memory > 2*m.run.partSize {
+		if m.merged.memory > m.largest() {
 			s.flush()
 		}
 	}
@@ -164,7 +167,7 @@ func (s *sequencer) take(l *lane, now int64) {
 // streak takes the records after the lane's next, until the loop in merge has more to do than that. It returns how many.
 func (m *merger) streak(lm *merging, now int64) int {
 	origins, streak := lm.list.origins[lm.next+1:], m.Streak(lm.Lane, now)
-	origins = origins[:min(len(origins), int(stride-1-m.released%stride), max(2*m.run.partSize-m.merged.memory, 0)/max(lm.share, 1))]
+	origins = origins[:min(len(origins), int(stride-1-m.released%stride), max(m.largest()-m.merged.memory, 0)/max(lm.share, 1))]
 	for i := range origins {
 		o := &origins[i]
 		late, ok := streak.Take(o.time)

@@ -87,6 +87,18 @@ func compileArithmetic(n *node) code {
 			return e.arithmetic(op, a, b)
 		}
 	}
+	if n.args[0].op == opField && n.args[1].is(record.KindInt) {
+		left, b := newSite(n.args[0]), n.args[1].value
+		return func(e *Evaluator) record.Value {
+			a := slotOf(e.record.Values(), left.slot(e.record.Shape()))
+			if a.Kind() == record.KindInt {
+				if result, ok := small(a.Int(), b.Int()); ok {
+					return record.Int(result)
+				}
+			}
+			return e.arithmetic(op, a, b)
+		}
+	}
 	left, right := compile(n.args[0]), compile(n.args[1])
 	return func(e *Evaluator) record.Value {
 		a, b := left(e), right(e)

@@ -61,6 +61,7 @@ func slotOf(values []record.Value, slot int) record.Value {
 	return record.Value{}
 }
 
+//go:noinline // or its closure would inline nothing
 func compileField(n *node) code {
 	s := newSite(n)
 	return func(e *Evaluator) record.Value { return slotOf(e.record.Values(), s.slot(e.record.Shape())) }

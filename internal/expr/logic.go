@@ -171,6 +171,15 @@ func compileComparison(n *node) test {
 			}
 			return e.relate(v, fixed, r)
 		}
+	case right.is(record.KindInt):
+		number := fixed.Int()
+		return func(e *Evaluator) truth {
+			v := a(e)
+			if v.Kind() != record.KindInt {
+				return e.relate(v, fixed, r)
+			}
+			return r.holds(cmp.Compare(v.Int(), number))
+		}
 	case right.op == opConstant:
 		return func(e *Evaluator) truth { return e.relate(a(e), fixed, r) }
 	}

@@ -31,6 +31,8 @@ func (k key) group(in stream, name string, redact redactor) weir.Keyed[record.Va
 }
 
 // explained is like value, but its errors name the setting and hold no secret.
+//
+//go:noinline // or its closure would inline nothing
 func (k key) explained(name string, redact redactor) connector.Derive[record.Record, record.Value] {
 	return func() func(record.Record, connector.Origin) (record.Value, error) {
 		value := k.value()()

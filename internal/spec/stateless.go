@@ -33,6 +33,7 @@ func (s stateless) add(in stream, redact redactor, opts ...weir.Option) stream {
 	}, opts...)
 }
 
+//go:noinline // or its closure would inline nothing
 func filter(condition expression) operator {
 	return func(from connector.Origin, emit func(record.Record)) func(record.Record) error {
 		e := condition.NewEvaluator()
@@ -70,6 +71,8 @@ func (s selection) operator() operator {
 
 // operator changes the record, so that each assignment sees those before it, or
 // else fills an empty one.
+//
+//go:noinline // or its closure would inline nothing
 func (a assignments) operator(change bool) operator {
 	return func(from connector.Origin, emit func(record.Record)) func(record.Record) error {
 		fields, values := make([]*reshape.Field, len(a)), make([]*expr.Evaluator, len(a))

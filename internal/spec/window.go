@@ -105,6 +105,7 @@ func (s *window) add(in stream, redact redactor, opts ...weir.Option) stream {
 	return stateless{build: s.compute(plan, shape)}.add(aggregates, redact, weir.Name(s.name+".compute"), weir.PartOf(s.name))
 }
 
+//go:noinline // or its closure would inline nothing
 func (s *window) aggregate(plan *aggregate.Plan, redact redactor) weir.Aggregate[record.Record, aggregate.Tally] {
 	return weir.FoldFrom(func(from connector.Origin) func(*aggregate.Tally, record.Record) error {
 		w, keyOf := plan.NewWorker(), s.Key.key().value()()
@@ -140,6 +141,8 @@ func survivesAsKey(v record.Value) bool {
 }
 
 // flatten gives the fields of given, and one for each aggregate.
+//
+//go:noinline // or its closure would inline nothing
 func (s *window) flatten(plan *aggregate.Plan, shape *record.Shape) func(connector.Origin, func(record.Record)) func(pane) error {
 	return func(_ connector.Origin, emit func(record.Record)) func(pane) error {
 		n, values := len(s.Key), make([]record.Value, len(shape.Names()))

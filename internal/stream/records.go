@@ -7,8 +7,8 @@ import (
 	"io"
 	"sync"
 
-	"github.com/cespare/xxhash/v2"
 	"github.com/dustin/go-humanize"
+	"github.com/zeebo/xxh3"
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/format"
@@ -90,7 +90,7 @@ func (r *records[T]) Raw() []byte {
 	return r.chunk[start:end]
 }
 
-func (r *records[T]) Fingerprint() uint64 { return xxhash.Sum64(r.Raw()) }
+func (r *records[T]) Fingerprint() uint64 { return xxh3.Hash(r.Raw()) }
 
 func (r *records[T]) Close() {
 	if r.decoder != nil {
