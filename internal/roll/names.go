@@ -26,7 +26,7 @@ const (
 )
 
 var (
-	partitionName = regexp.MustCompile(`^\pL[\pL\pN_-]{0,99}$`)
+	partitionName = regexp.MustCompile(`^\pL[\pL\pN_-]*$`)
 	validOwner    = regexp.MustCompile(`^[a-z2-7]{10}$`)
 	numbering     = regexp.MustCompile(`^_\d{8}T\d{6}Z_\d{6,}_([a-z2-7]{10})$`)
 	ofProcess     = regexp.MustCompile(`^_process\d+$`)

@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/format"
@@ -100,7 +101,7 @@ func (o *Output[T]) Check() error {
 	}
 	for i, p := range o.Partitions {
 		switch {
-		case !partitionName.MatchString(p.Name):
+		case !partitionName.MatchString(p.Name) || utf8.RuneCountInString(p.Name) > 100:
 			return fmt.Errorf("partition_by: the name %q must start with a letter, and have at most 100 letters, digits, _ and -", p.Name)
 		case slices.ContainsFunc(o.Partitions[:i], func(q Partition[T]) bool { return q.Name == p.Name }):
 			return fmt.Errorf("partition_by: the name %q is there twice", p.Name)

@@ -30,7 +30,14 @@ const spliceFrom = 32 << 10
 
 func (f *Fetched) send(to io.Writer, correlation int32) error {
 	defer f.Release()
-	out := newBuffer(spliceFrom)
+	const mostCopied, aboutHeader = 1 << 20, 128
+	room := 0
+	for _, records := range f.Records {
+		if room += aboutHeader; records != nil && records.Len() < spliceFrom && room <= mostCopied {
+			room += records.Len()
+		}
+	}
+	out := newBuffer(room)
 	defer out.free()
 	type splice struct {
 		at      int
@@ -40,7 +47,7 @@ func (f *Fetched) send(to io.Writer, correlation int32) error {
 	var err error
 	size, copied := 0, 0
 	out.bytes = f.encode(appendHead(out.bytes[:0], correlation, f), func(dst []byte, records Records) []byte {
-		if records.Len() >= spliceFrom || copied > 1<<20 {
+		if records.Len() >= spliceFrom || copied > mostCopied {
 			splices, size = append(splices, splice{len(dst), records}), size+records.Len()
 		} else if err == nil {
 			copied += records.Len()
