@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/weir/weir/bench/internal/measure"
@@ -32,7 +33,8 @@ func (b bench) forms() error {
 		run      func([]call) (outcome, error)
 		outcomes []outcome
 	}{
-		{name: "A sequential consumer", calls: plain[:min(len(plain), 200)], limit: limit / concurrency, run: sequential},
+		{name: "A sequential consumer", calls: plain[:min(len(plain), 200)], limit: limit / concurrency, run: loops(1)},
+		{name: "256 bare net/http loops", calls: plain, limit: limit, run: loops(concurrency)},
 		{name: "Plain", calls: plain, limit: limit, run: pass},
 		{name: "One call in 1,000 takes 2 s", calls: slow, limit: ideal(slow), run: pass},
 		{name: "One key has 1% of the records", calls: hot, limit: ideal(hot), run: pass},
@@ -56,7 +58,10 @@ func (b bench) forms() error {
 		cost := fmt.Sprintf("%.0f | %d", each(median(func(o outcome) time.Duration { return o.CPU })),
 			measure.MedianOf(row.outcomes, func(o outcome) int64 { return o.PeakRSS })>>20)
 		if i == 0 {
-			base, cost = rate, "|"
+			base = rate
+		}
+		if row.outcomes[0].CPU == 0 { // it has run in this process
+			cost = "|"
 		}
 		fmt.Printf("| %s | %.0f | %.0f | %.1f%% | %.0f | %s | %.2f | %.0f |\n", row.name, rate, row.limit, 100*rate/row.limit, rate/base, cost,
 			millis(median(func(o outcome) time.Duration { return o.service.Latency })), each(median(func(o outcome) time.Duration { return o.service.CPU })))
@@ -64,22 +69,34 @@ func (b bench) forms() error {
 	return nil
 }
 
-// sequential makes one call after another, as an ordinary consumer of one lane does.
-func sequential(calls []call) (o outcome, err error) {
-	o.service, err = withService(len(calls), func(addr string) error {
-		start := time.Now()
-		for _, c := range calls {
-			response, err := http.Get(fmt.Sprintf("http://%s/%d/%d/%d", addr, c.Key, c.Seq, c.Millis))
-			if err != nil {
-				return err
+// loops returns a run in which so many goroutines each make one key's calls after another, and do nothing else.
+func loops(n int) func([]call) (outcome, error) {
+	return func(calls []call) (o outcome, err error) {
+		client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: n}}
+		defer client.CloseIdleConnections()
+		o.service, err = withService(len(calls), func(addr string) error {
+			start, errs := time.Now(), make([]error, n)
+			var running sync.WaitGroup
+			for key := range n {
+				running.Go(func() {
+					for i := key; i < len(calls) && errs[key] == nil; i += n {
+						errs[key] = get(client, fmt.Sprintf("http://%s/%d/%d/%d", addr, key, i/n, calls[i].Millis))
+					}
+				})
 			}
-			_, err = io.Copy(io.Discard, response.Body)
-			if err = errors.Join(err, response.Body.Close()); err != nil {
-				return err
-			}
-		}
-		o.Clock = time.Since(start)
-		return nil
-	})
-	return o, err
+			running.Wait()
+			o.Clock = time.Since(start)
+			return errors.Join(errs...)
+		})
+		return o, err
+	}
+}
+
+func get(client *http.Client, url string) error {
+	response, err := client.Get(url)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, response.Body)
+	return errors.Join(err, response.Body.Close())
 }
