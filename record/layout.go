@@ -123,7 +123,11 @@ func (p *Parser) object(s string, i int, here *site, depth int) (*Shape, []Value
 			if g.site == nil {
 				g.site = p.field(here, g.name)
 			}
-			values[n], i = p.value(s, i, g.site, depth+1)
+			if depth == 0 { // which spares most a call
+				values[n], i = p.span(s, i, g.site)
+			} else {
+				values[n], i = p.nested(s, i, g.site, depth+1)
+			}
 		default:
 			values[n], i = p.scanWord(s, i)
 		}

@@ -65,6 +65,9 @@ func (b bench) forms() error {
 		}
 		fmt.Printf("| %s | %.0f | %.0f | %.1f%% | %.0f | %s | %.2f | %.0f |\n", row.name, rate, row.limit, 100*rate/row.limit, rate/base, cost,
 			millis(median(func(o outcome) time.Duration { return o.service.Latency })), each(median(func(o outcome) time.Duration { return o.service.CPU })))
+		if row.name == "Plain" {
+			defer measure.Ratio{Name: "Async: rate against the limit", Value: rate / row.limit, Target: 0.97}.Print()
+		}
 	}
 	return nil
 }

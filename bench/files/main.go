@@ -15,7 +15,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/weir/weir/bench/internal/measure"
 	"github.com/weir/weir/record"
@@ -32,8 +31,15 @@ func main() {
 	orders := flag.Int("orders", 10_000_000, "how many orders")
 	rounds := flag.Int("rounds", 5, "how many runs of each program")
 	without := flag.String("without", "", "leave out the programs whose names contain this")
+	beFloor := flag.Bool("floor", false, "be the floor loop, from the first argument to the second")
 	flag.Parse()
-	if err := run(*dir, *orders, *rounds, *without); err != nil {
+	var err error
+	if *beFloor {
+		err = floor(flag.Arg(0), flag.Arg(1))
+	} else {
+		err = run(*dir, *orders, *rounds, *without)
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
 }
@@ -50,12 +56,12 @@ func run(dir string, orders, rounds int, without string) error {
 	programs := slices.DeleteFunc([]program{
 		{"Weir", true, func(in, out string) (*exec.Cmd, error) { return w.Job(in, out) }},
 		{"Weir, one worker", true, func(in, out string) (*exec.Cmd, error) { return w.Job(in, out, "--workers", "1") }},
+		{"The floor loop", true, func(in, out string) (*exec.Cmd, error) {
+			self, err := os.Executable()
+			return measure.Command(nil, self, "-floor", in, out), err
+		}},
 		duckDB(w, "1.5.6"), duckDB(w, "2.0.1"), benthos(w),
 	}, func(p program) bool { return without != "" && strings.Contains(p.name, without) })
-	// This also brings the input into the page cache.
-	if _, err := digestOf(input, false); err != nil {
-		return err
-	}
 	results := make([][]measure.Result, len(programs))
 	var want digest
 	for round := range rounds {
@@ -75,21 +81,28 @@ func run(dir string, orders, rounds int, without string) error {
 		}
 	}
 	fmt.Println("| Program | Clock s | CPU s | Records per CPU s | Peak RSS MiB |\n|---|---|---|---|---|")
+	medians := map[string]measure.Result{}
 	for i, p := range programs {
 		m := measure.Median(results[i])
+		medians[p.name] = m
 		fmt.Printf("| %s | %.2f | %.2f | %.0fk | %d |\n", p.name, m.Clock.Seconds(), m.CPU.Seconds(), float64(orders)/m.CPU.Seconds()/1000, m.PeakRSS>>20)
+	}
+	if without == "" {
+		weir, old, latest := medians["Weir"], medians["DuckDB 1.5.6"], medians["DuckDB 2.0.1"]
+		measure.Ratio{Name: "Files: clock against the faster DuckDB", Value: min(old.Clock, latest.Clock).Seconds() / weir.Clock.Seconds(), Target: 1.5}.Print()
+		measure.Ratio{Name: "Files: CPU against the thriftier DuckDB", Value: min(old.CPU, latest.CPU).Seconds() / weir.CPU.Seconds(), Target: 2}.Print()
+		measure.Ratio{Name: "Files: CPU against the floor loop", Value: medians["The floor loop"].CPU.Seconds() / weir.CPU.Seconds(), Target: 1 / 1.25}.Print()
 	}
 	return nil
 }
 
 func (p program) run(input, output string) (result measure.Result, d digest, err error) {
 	cmd, err := p.command(input, output)
-	if err = errors.Join(err, os.RemoveAll(output)); err != nil {
+	if err = errors.Join(err, os.RemoveAll(output), measure.Settle(input)); err != nil {
 		return result, d, err
 	}
-	syscall.Sync()
 	if result, err = measure.Run(cmd, output); err == nil {
-		d, err = digestOf(output, true)
+		d, err = digestOf(output)
 	}
 	return result, d, err
 }
@@ -127,7 +140,7 @@ type digest struct {
 
 var seed = maphash.MakeSeed()
 
-func digestOf(path string, parse bool) (d digest, err error) {
+func digestOf(path string) (d digest, err error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return d, err
@@ -137,9 +150,7 @@ func digestOf(path string, parse bool) (d digest, err error) {
 	var parser record.Parser
 	var field []byte
 	for lines.Scan() {
-		if whole.Write(append(lines.Bytes(), '\n')); !parse {
-			continue
-		}
+		whole.Write(append(lines.Bytes(), '\n'))
 		v, _, err := parser.Parse(lines.Bytes())
 		if err != nil {
 			return d, err

@@ -10,6 +10,7 @@ import (
 	"log"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"runtime"
 	"syscall"
 	"time"
@@ -62,6 +63,7 @@ var forms = []form{
 func main() {
 	records := flag.Int64("records", 10_000_000, "in each run")
 	rounds := flag.Int("rounds", 5, "of all forms in turn")
+	dir := flag.String("dir", "bench/work", "the folder for state")
 	flag.Parse()
 	orders := make([]order, *records)
 	random := rand.New(rand.NewPCG(1, 0))
@@ -71,7 +73,7 @@ func main() {
 	results := make([][]measure.Result, len(forms))
 	for range *rounds {
 		for i, f := range forms {
-			result, err := f.run(orders)
+			result, err := f.run(orders, filepath.Join(*dir, "instant"))
 			if err != nil {
 				log.Fatalf("%s: %v", f.name, err)
 			}
@@ -85,12 +87,11 @@ func main() {
 	}
 }
 
-func (f form) run(orders []order) (measure.Result, error) {
-	dir, err := os.MkdirTemp("", "weir-instant")
+func (f form) run(orders []order, dir string) (measure.Result, error) {
+	err := os.RemoveAll(dir)
 	if err != nil {
 		return measure.Result{}, err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
 	p := weir.New("instant")
 	p.Dir = dir
 	in := weir.From(p, connector.SourceFunc("orders", func(_ context.Context, next int) ([]order, int, error) {

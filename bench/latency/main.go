@@ -82,6 +82,10 @@ func compare() error {
 		fmt.Printf("| %s | %.1f | %.1f | %.1f | %.2f |\n", p.name, ms(func(o outcome) time.Duration { return o.p50 }), ms(func(o outcome) time.Duration { return o.p99 }),
 			ms(func(o outcome) time.Duration { return o.p999 }), measure.MedianOf(p.runs, func(o outcome) float64 { return o.cpu }))
 	}
+	p99 := func(p *program) float64 {
+		return measure.MedianOf(p.runs, func(o outcome) float64 { return o.p99.Seconds() })
+	}
+	measure.Ratio{Name: "Latency: p99 against a bare copy loop", Value: p99(programs[1]) / p99(programs[0]), Target: 0.5}.Print()
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"math"
 	"os"
 	"time"
 
@@ -65,8 +66,15 @@ func run() error {
 		defer kafka.stop()
 		brokers = append(brokers, kafka)
 	}
-	if err := compare(brokers); err != nil {
+	ratios, err := compare(brokers, w.Path("disk"))
+	if err != nil {
 		return err
+	}
+	if len(brokers) == 2 && *nodes == 1 {
+		ratios = append(ratios, measure.Ratio{Name: "Log: memory against Kafka", Value: float64(brokers[1].peakMiB()) / float64(weir.peakMiB()), Target: 10})
+		for _, r := range ratios {
+			r.Print()
+		}
 	}
 	fmt.Println("\n| Broker | Ready after s | Peak RSS MiB | CPU with 2,000 idle partitions |\n|---|---|---|---|")
 	for _, s := range brokers {
@@ -78,22 +86,29 @@ func run() error {
 	return nil
 }
 
-func compare(brokers []*server) error {
+func compare(brokers []*server, scratch string) (ratios []measure.Ratio, _ error) {
 	type key struct {
 		workload
 		*server
 	}
 	steady, peak := map[key][]outcome{}, map[key][]outcome{}
+	var disk []float64
 	for round := -*warmUp; round < *rounds; round++ {
+		if round >= 0 {
+			rate, err := diskRate(scratch, *length)
+			if disk = append(disk, rate); err != nil {
+				return nil, err
+			}
+		}
 		for _, w := range workloads {
 			for _, s := range brokers {
 				atRate, err := w.run(s, *length)
 				if err != nil {
-					return fmt.Errorf("%s: %w", s.name, err)
+					return nil, fmt.Errorf("%s: %w", s.name, err)
 				}
 				flatOut, err := workload{w.size, w.fsync, 0}.run(s, *length)
 				if err != nil {
-					return fmt.Errorf("%s: %w", s.name, err)
+					return nil, fmt.Errorf("%s: %w", s.name, err)
 				}
 				log.Printf("round %d, %s, %+v: %+v, flat out %+v", round, s.name, w, atRate, flatOut)
 				if k := (key{w, s}); round >= 0 {
@@ -103,17 +118,26 @@ func compare(brokers []*server) error {
 		}
 	}
 	fmt.Println("| Record | fsync | Offered records/s | Broker | CPU s per GB | p99 ms | Peak MB/s |\n|---|---|---|---|---|---|---|")
-	for _, w := range workloads {
+	diskTakes, leastP99 := measure.MedianOf(disk, func(rate float64) float64 { return rate / 1e6 }), math.Inf(1)
+	var ofDisk float64
+	for i, w := range workloads {
 		bytes := func(o outcome) float64 { return float64(o.records) * float64(w.size) }
-		for _, s := range brokers {
+		var cpu, p99, rate [2]float64
+		for n, s := range brokers {
 			k := key{w, s}
-			fmt.Printf("| %d B | %v | %d | %s | %.2f | %.1f | %.0f |\n", w.size, w.fsync, w.rate, s.name,
-				measure.MedianOf(steady[k], func(o outcome) float64 { return o.cpu.Seconds() / bytes(o) * 1e9 }),
-				measure.MedianOf(steady[k], func(o outcome) float64 { return o.p99.Seconds() * 1e3 }),
-				measure.MedianOf(peak[k], func(o outcome) float64 { return bytes(o) / 1e6 / o.took.Seconds() }))
+			cpu[n] = measure.MedianOf(steady[k], func(o outcome) float64 { return o.cpu.Seconds() / bytes(o) * 1e9 })
+			p99[n] = measure.MedianOf(steady[k], func(o outcome) float64 { return o.p99.Seconds() * 1e3 })
+			rate[n] = measure.MedianOf(peak[k], func(o outcome) float64 { return bytes(o) / 1e6 / o.took.Seconds() })
+			fmt.Printf("| %d B | %v | %d | %s | %.2f | %.1f | %.0f |\n", w.size, w.fsync, w.rate, s.name, cpu[n], p99[n], rate[n])
+		}
+		name := fmt.Sprintf("Log, %d B, %s: CPU against Kafka", w.size, map[bool]string{true: "fsync", false: "no fsync"}[w.fsync])
+		if ratios, leastP99 = append(ratios, measure.Ratio{Name: name, Value: cpu[1] / cpu[0], Target: 2}), min(leastP99, p99[1]/p99[0]); i == 0 {
+			ofDisk = rate[0] / diskTakes
 		}
 	}
-	return nil
+	fmt.Printf("\nThe disk takes %.0f MB/s.\n", diskTakes)
+	return append(ratios, measure.Ratio{Name: "Log: p99 against Kafka, in its worst workload", Value: leastP99, Target: 1},
+		measure.Ratio{Name: "Log, 1024 B, fsync: peak against the disk", Value: ofDisk, Target: 0.8}), nil
 }
 
 // measureIdle ends a row of the table. It also restarts Weir with those partitions.

@@ -7,13 +7,9 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"regexp"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/weir/weir/bench/internal/measure"
 	"github.com/weir/weir/test/servers"
@@ -107,23 +103,24 @@ func startKafka(w measure.Workspace, heap string) (*server, error) {
 	return s, nil
 }
 
-// cpu reads the processes' CPU-time clocks, whose ids are made as clock_getcpuclockid does.
 func (s *server) cpu() (sum time.Duration) {
 	for _, pid := range s.pids {
-		var t unix.Timespec
-		if err := unix.ClockGettime(int32(^pid<<3|2), &t); err != nil {
+		used, err := measure.CPU(pid)
+		if err != nil {
 			panic(fmt.Sprint(s.name, " has ended: ", err))
 		}
-		sum += time.Duration(t.Nano())
+		sum += used
 	}
 	return sum
 }
 
-func (s *server) peakMiB() (sum int) {
+func (s *server) peakMiB() (sum int64) {
 	for _, pid := range s.pids {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		kib, _ := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-		sum += kib
+		bytes, err := measure.PeakRSS(pid)
+		if err != nil {
+			panic(fmt.Sprint(s.name, " has ended: ", err))
+		}
+		sum += bytes
 	}
-	return sum >> 10
+	return sum >> 20
 }

@@ -43,7 +43,7 @@ func run(dir string, orders int) error {
 	for range 5 {
 		for i, c := range cases {
 			input, err := w.Orders(c.orders)
-			if err != nil {
+			if err = errors.Join(err, measure.Settle(input)); err != nil {
 				return err
 			}
 			result, err := c.run(w, input)

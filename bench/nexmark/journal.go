@@ -8,6 +8,8 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+
+	"github.com/weir/weir/bench/internal/measure"
 )
 
 // journal is a folder with a file for each measurement. Their names say all that
@@ -37,6 +39,6 @@ func remember[T any](j journal, name string, take func() (T, error)) (T, error) 
 // fingerprint stands for the contents of files.
 func fingerprint(paths []string) (string, error) {
 	hash := sha256.New()
-	err := readAll(hash, paths)
+	err := measure.ReadAll(hash, paths)
 	return fmt.Sprintf("%.4x", hash.Sum(nil)), err
 }

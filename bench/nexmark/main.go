@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log"
 	"math"
-	"os"
 	"slices"
 	"strings"
 
@@ -49,10 +48,6 @@ type benchmark struct {
 type round struct{ Weir, Flink measure.Result }
 
 func (b *benchmark) run(dir, java string, chosen []string) error {
-	// A commit that leaves the program alone must not outdate the saved rounds.
-	if err := os.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -buildvcs=false"); err != nil {
-		return err
-	}
 	w, err := measure.NewWorkspace(dir)
 	if err != nil {
 		return err
@@ -125,4 +120,5 @@ func (b *benchmark) print(chosen []string, settings map[string]setting, rounds m
 	root := func(product float64) float64 { return math.Pow(product, 1/float64(len(chosen))) }
 	fmt.Printf("| Geometric mean | | | %.1f | | | %.1f | | | %.1f | |\n", root(cpuMean), root(clockMean), root(memoryMean))
 	fmt.Println("\nA ratio above 1 is in Weir's favour.")
+	measure.Ratio{Name: "Nexmark: CPU against Flink, geometric mean", Value: root(cpuMean), Target: 5}.Print()
 }

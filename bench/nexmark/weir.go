@@ -3,10 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/weir/weir/bench/internal/digest"
 	"github.com/weir/weir/bench/internal/measure"
@@ -50,23 +48,7 @@ func (p weir) run(query string) (result measure.Result, d digest.Digest, err err
 	return result, d, err
 }
 
-// settle brings the input into the page cache, and writes out what earlier runs left there.
 func settle(data string) error {
-	syscall.Sync()
 	inputs, _ := filepath.Glob(filepath.Join(data, "*.ndjson"))
-	return readAll(io.Discard, inputs)
-}
-
-func readAll(to io.Writer, paths []string) error {
-	for _, path := range paths {
-		f, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(to, f)
-		if err := errors.Join(err, f.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
+	return measure.Settle(inputs...)
 }

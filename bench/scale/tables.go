@@ -45,6 +45,12 @@ func (b *benchmark) printTotals(in input, all outcomes) {
 				1e6*m.CPU.Seconds()/float64(in.answers[query].records), m.Broker.Seconds(), m.PeakRSS>>20, ratios)
 		}
 	}
+	for _, query := range b.queries {
+		if slices.Contains(b.programs, oneWeir) && slices.Contains(b.programs, kafkaStreams) {
+			ratio := all.median(query, kafkaStreams).CPU.Seconds() / all.median(query, oneWeir).CPU.Seconds()
+			measure.Ratio{Name: "Nexmark " + query + " through Kafka: CPU against Kafka Streams", Value: ratio, Target: 3}.Print()
+		}
+	}
 }
 
 func (b *benchmark) printShares(all outcomes) {

@@ -82,6 +82,13 @@ func run(ctx context.Context, dir string, messages, rounds int, without string) 
 		m := measure.Median(results[i])
 		fmt.Printf("| %s | %.1f | %.2f | %.3f | %d |\n", p.name, m.Clock.Seconds(), m.CPU.Seconds(), m.CPU.Seconds()*1e6/float64(s.rows), m.PeakRSS>>20)
 	}
+	if without == "" {
+		against := func(i int) float64 {
+			return measure.Median(results[2]).CPU.Seconds() / measure.Median(results[i]).CPU.Seconds()
+		}
+		measure.Ratio{Name: "Warehouse, pipeline file: CPU against Spate", Value: against(0), Target: 1}.Print()
+		measure.Ratio{Name: "Warehouse, Go program: CPU against Spate", Value: against(1), Target: 1 / 0.75}.Print()
+	}
 	return nil
 }
 

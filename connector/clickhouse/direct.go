@@ -64,6 +64,7 @@ var directIntegers = map[reflect.Kind]func(*dataType) direct{
 	},
 }
 
+//go:noinline // or its closure would inline nothing
 func directInt[N int | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32](to *dataType) direct {
 	switch to.kind {
 	case intKind:
@@ -75,6 +76,7 @@ func directInt[N int | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32](t
 	}
 }
 
+//go:noinline // or its closure would inline nothing
 func directPointer(inner direct) direct {
 	if inner == nil {
 		return nil
@@ -87,6 +89,7 @@ func directPointer(inner direct) direct {
 	}
 }
 
+//go:noinline // or its closure would inline nothing
 func directSlice(item direct, size uintptr) direct {
 	if item == nil {
 		return nil

@@ -53,7 +53,7 @@ func Root() *cobra.Command {
 func Main(args []string) int {
 	root := Root()
 	root.SetArgs(args)
-	err := root.Execute()
+	err := profiled(root.Execute)
 	if err == nil {
 		return 0
 	}

@@ -8,25 +8,28 @@ import (
 // Row evaluates several expressions of one record, for one goroutine. Most of those
 // in a select only name a field, and are copied without a call.
 type Row struct {
-	items []item
+	shape          *record.Shape // that the slots are of
+	fields, others []item
 }
 
 type item struct {
+	index, slot  int   // in the row, and of outer in the record
 	outer, inner *site // of a or a.b
 	evaluator    *Evaluator
 }
 
 // NewRow returns an evaluator of all of list.
 func NewRow(list []*Expr) *Row {
-	row := &Row{make([]item, len(list))}
+	row := &Row{shape: noShape}
 	for i, x := range list {
-		it := &row.items[i]
-		switch it.evaluator = x.NewEvaluator(); {
-		case x.root.op == opField:
-			it.outer = it.evaluator.field
-		case x.root.op == opMember && x.root.args[0].op == opField:
+		it := item{index: i, evaluator: x.NewEvaluator()}
+		if it.outer = it.evaluator.field; it.outer != nil {
+			row.fields = append(row.fields, it)
+			continue
+		} else if x.root.op == opMember && x.root.args[0].op == opField {
 			it.outer, it.inner = newSite(x.root.args[0]), newSite(x.root)
 		}
+		row.others = append(row.others, it)
 	}
 	return row
 }
@@ -34,25 +37,37 @@ func NewRow(list []*Expr) *Row {
 // Eval sets a value for each expression, as [Evaluator.Eval] gives it. With an error
 // it returns which one has failed.
 func (row *Row) Eval(r record.Record, from connector.Origin, values []record.Value) (failed int, err error) {
-	shape, fields := r.Shape(), r.Values()
-	values = values[:len(row.items)]
-	for i := range row.items {
-		it := &row.items[i]
+	if r.Shape() != row.shape {
+		row.turnTo(r.Shape())
+	}
+	fields := r.Values()
+	for i := range row.fields {
+		it := &row.fields[i]
+		values[it.index] = slotOf(fields, it.slot)
+	}
+	for i := range row.others {
+		it := &row.others[i]
 		if it.outer != nil {
-			v := slotOf(fields, it.outer.slot(shape))
-			if it.inner == nil {
-				values[i] = v
-				continue
-			}
-			if v.Kind() == record.KindObject {
+			if v := slotOf(fields, it.slot); v.Kind() == record.KindObject {
 				object := v.Record()
-				values[i] = slotOf(object.Values(), it.inner.slot(object.Shape()))
+				values[it.index] = slotOf(object.Values(), it.inner.slot(object.Shape()))
 				continue
 			}
 		}
-		if values[i], err = it.evaluator.Eval(r, from); err != nil {
-			return i, err
+		if values[it.index], err = it.evaluator.Eval(r, from); err != nil {
+			return it.index, err
 		}
 	}
 	return 0, nil
+}
+
+func (row *Row) turnTo(shape *record.Shape) {
+	row.shape = shape
+	for _, items := range [...][]item{row.fields, row.others} {
+		for i := range items {
+			if it := &items[i]; it.outer != nil {
+				it.slot = it.outer.slot(shape)
+			}
+		}
+	}
 }

@@ -86,6 +86,8 @@ func toUpper(r rune) rune {
 }
 
 // changeCase takes the first of the ASCII letters that change.
+//
+//go:noinline // or its closure would inline nothing
 func changeCase(first rune, change func(rune) rune) func(*call) record.Value {
 	return func(c *call) record.Value {
 		text, ascii := c.text(0), 0

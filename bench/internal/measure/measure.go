@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -100,14 +101,14 @@ func MedianOf[R any, T cmp.Ordered](results []R, of func(R) T) T {
 // project's root.
 type Workspace string
 
-// NewWorkspace builds weir in dir.
+// NewWorkspace builds weir in dir, with the profile that guides a release's compiler.
 func NewWorkspace(dir string) (Workspace, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return "", err
 	}
 	w := Workspace(dir)
-	_, err = Run(Command([]string{"CGO_ENABLED=0"}, "go", "build", "-o", w.Path("weir"), "./cmd/weir"), "")
+	_, err = Run(Command([]string{"CGO_ENABLED=0"}, "go", "build", "-pgo=release/cpu.pgo", "-buildvcs=false", "-o", w.Path("weir"), "./cmd/weir"), "")
 	return w, err
 }
 
@@ -120,6 +121,27 @@ func (w Workspace) Orders(count int) (string, error) {
 	env := []string{"INPUT=" + path, fmt.Sprint("ORDERS=", count)}
 	_, err := Run(Command(env, w.Path("weir"), "run", "bench/files/orders.yaml", "--state-dir", path+".state"), "")
 	return path, err
+}
+
+// Settle brings files into the page cache, and writes out what earlier runs have left there.
+func Settle(paths ...string) error {
+	syscall.Sync()
+	return ReadAll(io.Discard, paths)
+}
+
+// ReadAll copies files, one after another.
+func ReadAll(to io.Writer, paths []string) error {
+	for _, path := range paths {
+		f, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(to, f)
+		if err := errors.Join(err, f.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Job returns the command for the job of the files benchmark, from its beginning.
