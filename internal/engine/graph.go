@@ -8,14 +8,14 @@
 //	merger.go     or those of ordered lanes are interleaved, record by record,
 //	admit.go      and are handed on, if the keyed steps have room
 //	stage.go      each keyed step takes its records, which shuffle.go has packed,
-//	tasks.go      to the tasks that own their keys,
-//	queue.go      or to an async step's queues and calls.go,
+//	tasks.go      to the tasks that own their keys (and firing.go),
+//	queue.go      or to an async step's queues, calls.go and finalize.go,
 //	harvest.go    and workers run the steps that follow on the results
 //	output.go     one goroutine writes the batches
 //	commit.go     and takes a checkpoint at each barrier
 //	host.go       sinks that work on after a write report back
 //
-// meter.go, nodes.go, busy.go and sample.go are for those who watch a run.
+// meter.go, status.go, nodes.go, busy.go and sample.go are for those who watch a run.
 // epoch.go says what differs when the pipeline runs as several processes.
 package engine
 

@@ -1,14 +1,9 @@
 package engine
 
 import (
-	"context"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/connector"
-	"github.com/weir/weir/internal/engine/exchange"
 	"github.com/weir/weir/internal/engine/tracker"
 	"github.com/weir/weir/status"
 )
@@ -37,64 +32,6 @@ type sequencer struct {
 
 	barriers
 }
-
-// input is a source in one run.
-type input struct {
-	*source
-	label        string // its name among all nodes
-	places       map[string]*place
-	queue        []*lane // queued lanes, until they are written
-	unread       []*lane // queued lanes, until they are read
-	listed       bool
-	resumes      bool   // its positions are saved here, and read from again
-	order, level int    // its index in the merge, if it is ordered, and its priority's
-	branch       uint64 // of its records; see origin
-	confirmer    connector.Confirmer
-	gated        time.Duration
-
-	queueBusy atomic.Int64
-}
-
-// weight is 0 for a table, which takes no part in event time or its end, and otherwise 1.
-func (in *input) weight() int {
-	if in.isTable() {
-		return 0
-	}
-	return 1
-}
-
-// lane is one epoch of a lane.
-type lane struct {
-	input    *input
-	id       string
-	queued   bool
-	rests    bool // it would be queued, but is ordered
-	start    []byte
-	standing exchange.Place
-	read     func() error
-	gauge    func() int64
-	busy     *atomic.Int64 // how many workers have its batches, or those of its queue
-
-	ctx     context.Context // done when it should be read no further
-	stop    context.CancelFunc
-	tracker *tracker.Tracker[*job]
-	turn    chan struct{} // closed when its earlier epochs are over
-	passed  chan struct{} // the gate may have opened
-
-	// The rest is guarded by the sequencer.
-	place      *place
-	merging    *merging // nil unless it is ordered
-	lag        int64
-	gatedSince time.Time
-	scheduled  bool // it is ready, or its head is in hand
-	ended      bool // it issues no more batches
-	exhausted  bool // it was read to its end
-	dropped    bool // no more of its batches are handed out
-	lost       bool
-	forget     bool
-}
-
-func (l *lane) String() string { return l.input.name + ": lane " + l.id }
 
 func signal(c chan struct{}) {
 	select {
@@ -335,70 +272,4 @@ func (s *sequencer) written() {
 	signal(l.passed)
 	s.inHand, l.scheduled = nil, false
 	s.advance(l)
-}
-
-// drop gives up the batches of l that have not reached the sinks.
-func (s *sequencer) drop(l *lane) {
-	if l.dropped {
-		return
-	}
-	l.dropped = true
-	l.stop()
-	if l.merging != nil {
-		s.part(l)
-		signal(s.changed)
-	}
-	for j := range l.tracker.Pending() {
-		if j != s.inHand {
-			s.dropJob(j)
-		}
-	}
-	if i := slices.Index(s.ready, l); i >= 0 {
-		l.scheduled, s.ready = false, slices.Delete(s.ready, i, i+1)
-	}
-}
-
-func (s *sequencer) dropJob(j *job) {
-	j.dropped.Store(true)
-	j.cancel()
-	if j.done {
-		s.release(j)
-	}
-}
-
-// dropAll drops lanes before it advances any, so that none is scheduled in between.
-func (s *sequencer) dropAll(lanes []*lane) {
-	for _, l := range lanes {
-		s.drop(l)
-	}
-	for _, l := range lanes {
-		s.advance(l)
-	}
-}
-
-// hurry drops what the next run can read again, so that a drain ends in time.
-func (s *sequencer) hurry() {
-	defer s.lock()()
-	s.stopMerger()
-	var lanes []*lane
-	for l := range s.lanes {
-		if l.input.info.Replayable {
-			lanes = append(lanes, l)
-		}
-	}
-	s.dropAll(lanes)
-	s.askBarrier()
-}
-
-// close drops everything, the job in hand too, and ends the input.
-func (s *sequencer) close() {
-	defer s.lock()()
-	s.closed = true
-	s.stopMerger()
-	for l := range s.lanes {
-		s.drop(l)
-	}
-	if s.inHand != nil && !s.inHand.dropped.Load() {
-		s.dropJob(s.inHand)
-	}
 }

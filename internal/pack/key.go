@@ -40,14 +40,14 @@ func AppendKey(dst []byte, v record.Value) []byte {
 		}
 		return dst
 	case record.KindObject:
-		return AppendRecordKey(dst, v.Record())
+		return appendRecordKey(dst, v.Record())
 	default:
 		return Append(dst, v)
 	}
 }
 
-// AppendRecordKey is [AppendKey] for an object.
-func AppendRecordKey(dst []byte, r record.Record) []byte {
+// appendRecordKey is [AppendKey] for an object.
+func appendRecordKey(dst []byte, r record.Record) []byte {
 	names := make([]string, 0, 16)
 	for i, name := range r.Shape().Names() {
 		if !r.Values()[i].IsNull() {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"slices"
 
 	"github.com/weir/weir/connector"
 	"github.com/weir/weir/format"
@@ -65,12 +64,6 @@ func NewChunker[T any](text *Text, f format.Format[T], at Cursor, o Options) (*C
 
 // Cursor returns the place after all that Next has returned.
 func (c *Chunker[T]) Cursor() Cursor { return c.at }
-
-// Unended reports, after [ErrLater], whether a line waits for its newline, and which.
-func (c *Chunker[T]) Unended() (line int64, ok bool) {
-	last := bytes.LastIndexByte(c.data, '\n') + 1
-	return c.at.Lines + 1 + int64(bytes.Count(c.data, []byte{'\n'})), len(bytes.TrimSpace(c.data[last:])) > 0
-}
 
 // Next returns a batch that moves the cursor and may have no records; the
 // caller adds its Position and Lag. Without one it returns [ErrLater], [io.EOF]
@@ -131,13 +124,6 @@ func (c *Chunker[T]) Next(full bool) (connector.Batch[T], error) {
 	}
 	c.shrink()
 	return connector.Batch[T]{}, c.failed
-}
-
-// Abandon warns if bytes were read that made no whole record.
-func (c *Chunker[T]) Abandon() {
-	if n := len(bytes.TrimSpace(c.data)); n > 0 {
-		c.o.Log.Warn(fmt.Sprintf("%s: reading stopped inside a record, whose first %d bytes are not kept; send it again", c.place().Position(), n))
-	}
 }
 
 // fill reads until the window is full, and returns what it shows.
@@ -244,50 +230,6 @@ func (c *Chunker[T]) detach(r *records[T]) {
 	}
 	r.buffer, c.buffer = c.buffer, newBuffer(max(c.o.BatchSize, len(c.data)))
 	c.data = append(c.buffer.bytes[:0], c.data...)
-}
-
-// lastRecord returns where the splitter would have stopped in data if the
-// stream might still grow, or nil if that makes no difference.
-func (c *Chunker[T]) lastRecord(data []byte) *Cursor {
-	probe, err := NewSplitter(c.format, c.o.FormatName, c.at.State)
-	if err != nil {
-		return nil
-	}
-	at, tail := c.at, slices.Clone(c.tail)
-	for len(data) > 0 {
-		_, end, err := probe.Split(data, format.Later)
-		if err != nil {
-			return nil
-		}
-		if end == 0 {
-			return &at
-		}
-		at.advance(&tail, data[:end])
-		at.State, data = string(probe.State()), data[end:]
-	}
-	return nil
-}
-
-// finishRecord deals with data that has come after a record which the end of
-// the stream had ended. Unless it is just the missing terminator, the record is
-// read again: its second half alone would be a record that nobody wrote.
-func (c *Chunker[T]) finishRecord(data []byte) {
-	began, last := *c.at.Unfinished, c.unfinished
-	c.at.Unfinished, c.unfinished = nil, nil
-	if bytes.HasPrefix(bytes.TrimPrefix(data, []byte{'\r'}), []byte{'\n'}) {
-		c.at.Skipping = true
-		return
-	}
-	splitter, err := NewSplitter(c.format, c.o.FormatName, began.State)
-	if err != nil {
-		c.fail(err)
-		return
-	}
-	record := len(last) - int(c.at.Offset-began.Offset)
-	c.at, c.splitter, c.tail = began, splitter, slices.Clone(last[:record])
-	c.data = slices.Concat(last[record:], c.data)
-	c.o.Log.Warn(c.place().Position() + ": this line was read before it had its newline, and has grown since; " +
-		"reading it again as a whole (with follow: true, such a line waits)")
 }
 
 func (c *Chunker[T]) skipLine(data []byte) {

@@ -8,8 +8,8 @@ import (
 	"io"
 )
 
-// ErrShort is the error for bytes past the end of a window's range.
-var ErrShort = errors.New("it is cut short")
+// errShort is the error for bytes past the end of a window's range.
+var errShort = errors.New("it is cut short")
 
 // Window holds the bytes that were last read. A copy goes on by itself.
 type Window struct {
@@ -25,7 +25,7 @@ type Window struct {
 // never change.
 func (w *Window) Bytes(at, n int64) ([]byte, error) {
 	if at < 0 || n < 0 || n > w.End-at {
-		return nil, ErrShort
+		return nil, errShort
 	}
 	var have []byte
 	if skip := at - w.start; skip >= 0 && skip <= int64(len(w.held)) {
@@ -38,7 +38,7 @@ func (w *Window) Bytes(at, n int64) ([]byte, error) {
 	kept := copy(fresh, have)
 	if got, err := w.File.ReadAt(fresh[kept:], at+int64(kept)); kept+got < len(fresh) {
 		if err == nil || err == io.EOF {
-			return nil, ErrShort
+			return nil, errShort
 		}
 		return nil, &Failure{err}
 	}

@@ -181,11 +181,6 @@ func explain(err error) (code int16, message *string) {
 	return known.Code, message
 }
 
-func codeOf(err error) int16 {
-	code, _ := explain(err)
-	return code
-}
-
 // each answers every item of a request.
 func each[In, Out any](items []In, answer func(*In) Out) []Out {
 	answers := make([]Out, len(items))

@@ -71,7 +71,7 @@ func (h *Handler) metadata(ctx context.Context, client wire.Client, r *kmsg.Meta
 		t, err := h.lookUpTopic(ctx, topic, create)
 		switch {
 		case err != nil:
-			if answer.Topic, answer.TopicID, answer.ErrorCode = topic.Topic, topic.TopicID, codeOf(err); r.Version < 12 && topic.Topic == nil {
+			if answer.Topic, answer.TopicID, answer.ErrorCode = topic.Topic, topic.TopicID, journal.Code(err); r.Version < 12 && topic.Topic == nil {
 				answer.Topic = new("")
 			}
 		case !first(t.ID):

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/internal/broker/journal"
 	"github.com/weir/weir/internal/broker/storage"
 	"github.com/weir/weir/internal/broker/wire"
 )
@@ -85,7 +86,7 @@ func (h *Handler) read(r *kmsg.FetchRequest) *reading {
 				slice, err = p.Read(part.FetchOffset, max(min(int(part.PartitionMaxBytes), room-f.bytes), 0), f.bytes == 0, r.IsolationLevel == readCommitted)
 			}
 			if err != nil {
-				answer.ErrorCode, f.failed = codeOf(err), true
+				answer.ErrorCode, f.failed = journal.Code(err), true
 				return answer
 			}
 			answer.HighWatermark, answer.LastStableOffset, answer.LogStartOffset = slice.End, slice.LastStable, slice.Start

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir/weir/internal/broker/journal"
 	"github.com/weir/weir/internal/broker/meta"
 	"github.com/weir/weir/internal/broker/replica"
 	"github.com/weir/weir/internal/broker/storage"
@@ -33,7 +34,7 @@ func (h *Handler) listOffsets(r *kmsg.ListOffsetsRequest) kmsg.Response {
 				found, err = lookUp(p, r, part.Timestamp)
 			}
 			return kmsg.ListOffsetsResponseTopicPartition{
-				Partition: part.Partition, ErrorCode: codeOf(err), Offset: found.Offset, Timestamp: found.Timestamp, LeaderEpoch: found.LeaderEpoch,
+				Partition: part.Partition, ErrorCode: journal.Code(err), Offset: found.Offset, Timestamp: found.Timestamp, LeaderEpoch: found.LeaderEpoch,
 			}
 		})}
 	})}
@@ -76,7 +77,7 @@ func (h *Handler) offsetForLeaderEpoch(r *kmsg.OffsetForLeaderEpochRequest) kmsg
 	return &kmsg.OffsetForLeaderEpochResponse{Topics: each(r.Topics, func(t *kmsg.OffsetForLeaderEpochRequestTopic) kmsg.OffsetForLeaderEpochResponseTopic {
 		return kmsg.OffsetForLeaderEpochResponseTopic{Topic: t.Topic, Partitions: each(t.Partitions, func(part *kmsg.OffsetForLeaderEpochRequestTopicPartition) kmsg.OffsetForLeaderEpochResponseTopicPartition {
 			p, err := view.Topic(t.Topic).Lead(part.Partition, part.CurrentLeaderEpoch)
-			answer := kmsg.OffsetForLeaderEpochResponseTopicPartition{Partition: part.Partition, ErrorCode: codeOf(err), LeaderEpoch: -1, EndOffset: -1}
+			answer := kmsg.OffsetForLeaderEpochResponseTopicPartition{Partition: part.Partition, ErrorCode: journal.Code(err), LeaderEpoch: -1, EndOffset: -1}
 			if err == nil {
 				answer.LeaderEpoch, answer.EndOffset = p.EpochEnd(part.LeaderEpoch)
 			}
@@ -103,7 +104,7 @@ func (h *Handler) deleteRecords(ctx context.Context, r *kmsg.DeleteRecordsReques
 				if err == nil {
 					start, err = awaitStart(ctx, p, start)
 				}
-				answers[i] = kmsg.DeleteRecordsResponseTopicPartition{Partition: part.Partition, LowWatermark: start, ErrorCode: codeOf(err)}
+				answers[i] = kmsg.DeleteRecordsResponseTopicPartition{Partition: part.Partition, LowWatermark: start, ErrorCode: journal.Code(err)}
 			})
 		}
 		return kmsg.DeleteRecordsResponseTopic{Topic: t.Topic, Partitions: answers}

@@ -107,7 +107,7 @@ func TestCheckRefuses(t *testing.T) {
 	flipped[100] ^= 1
 	huge := valid()
 	be.PutUint32(huge[lengthAt:], 1<<32-1)
-	bomb, err := with(None, make([]byte, MaxDecompressed+1)).Compress(Zstd)
+	bomb, err := with(None, make([]byte, maxDecompressed+1)).Compress(Zstd)
 	if err != nil {
 		t.Fatal(err)
 	}

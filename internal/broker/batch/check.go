@@ -9,7 +9,7 @@ import (
 )
 
 // checking has a place for each core. More decompressions at once would be no
-// faster, and each may take MaxDecompressed for a few bytes of a request.
+// faster, and each may take maxDecompressed for a few bytes of a request.
 var checking = make(chan struct{}, runtime.GOMAXPROCS(0))
 
 // Check returns one partition's bytes of a produce request as a batch, or an

@@ -27,13 +27,13 @@ const (
 	Zstd
 )
 
-// MaxDecompressed is the most bytes that a batch's records may decompress to.
-const MaxDecompressed = 128 << 20
+// maxDecompressed is the most bytes that a batch's records may decompress to.
+const maxDecompressed = 128 << 20
 
 // maxPooled keeps one huge batch from pinning its buffer.
 const maxPooled = 8 << 20
 
-var errTooLarge = fmt.Errorf("%w: the batch decompresses to more than %d MiB; send smaller batches", kerr.MessageTooLarge, MaxDecompressed>>20)
+var errTooLarge = fmt.Errorf("%w: the batch decompresses to more than %d MiB; send smaller batches", kerr.MessageTooLarge, maxDecompressed>>20)
 
 // The Java client frames snappy: this prefix, two versions of four bytes, and
 // blocks that each start with their length.
@@ -45,7 +45,7 @@ var (
 	unpackers   = sync.Pool{New: func() any { return new(unpacker) }}
 	gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 	zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
-		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(MaxDecompressed))
+		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(maxDecompressed))
 	})
 	zstdEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
 		return zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
@@ -109,12 +109,12 @@ func unknown(c Compression) error {
 func (u *unpacker) drain(r io.Reader) error {
 	for {
 		if len(u.out) == cap(u.out) {
-			u.out = slices.Grow(u.out, min(max(len(u.out), 64<<10), MaxDecompressed+1-len(u.out)))
+			u.out = slices.Grow(u.out, min(max(len(u.out), 64<<10), maxDecompressed+1-len(u.out)))
 		}
 		n, err := r.Read(u.out[len(u.out):cap(u.out)])
 		u.out = u.out[:len(u.out)+n]
 		switch {
-		case len(u.out) > MaxDecompressed:
+		case len(u.out) > maxDecompressed:
 			return errTooLarge
 		case err == io.EOF:
 			return nil
@@ -146,7 +146,7 @@ func (u *unpacker) snappyBlock(block []byte) error {
 	switch {
 	case err != nil:
 		return err
-	case n > MaxDecompressed-len(u.out):
+	case n > maxDecompressed-len(u.out):
 		return errTooLarge
 	case n/32 > len(block): // Three bytes stand for at most 64, so do not allocate for this claim.
 		return snappy.ErrCorrupt

@@ -13,9 +13,9 @@ import (
 	"github.com/weir/weir/internal/broker/batch"
 )
 
-// ProducerExpiry is how long a log remembers a producer that has no open
+// producerExpiry is how long a log remembers a producer that has no open
 // transaction and appends nothing.
-const ProducerExpiry = 24 * time.Hour
+const producerExpiry = 24 * time.Hour
 
 type producer struct {
 	ID               int64
@@ -192,7 +192,7 @@ func (l *Log) Producers() []Producer {
 func (l *Log) expireProducers(now int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	limit := now - ProducerExpiry.Milliseconds()
+	limit := now - producerExpiry.Milliseconds()
 	for id, p := range l.producers {
 		if _, queued := l.ahead[id]; p.Seen <= limit && p.Transaction < 0 && !queued {
 			delete(l.producers, id)

@@ -63,7 +63,7 @@ func TestSequencesAndEpochs(t *testing.T) {
 	}
 	l := open(t, files, Config{})
 	equal(t, l.Offsets(), Offsets{0, 11, 10})
-	must(t, l.Clean(t.Context(), time.Now().Add(ProducerExpiry+time.Minute)))
+	must(t, l.Clean(t.Context(), time.Now().Add(producerExpiry+time.Minute)))
 	all := l.Producers()
 	equal(t, all, []Producer{{8, 1, 0, 1, all[0].LastTimestamp, 10}})
 }

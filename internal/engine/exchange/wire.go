@@ -16,8 +16,8 @@ const (
 	kindPart  byte = 'p' // the same, for a frame that goes on in the channel's next message
 )
 
-// LargestMessage leaves room under the limit that brokers have by default.
-const LargestMessage = 768 << 10
+// largestMessage leaves room under the limit that brokers have by default.
+const largestMessage = 768 << 10
 
 // frameSize is where a frame is ended before its checkpoint.
 const frameSize = 256 << 10
@@ -139,10 +139,10 @@ func (f *Frame) Flush(send func(message []byte)) {
 	header := binary.AppendVarint(append(make([]byte, 0, headerRoom), version, kindPart), int64(f.Sender))
 	header = binary.AppendUvarint(binary.AppendUvarint(header, uint64(f.From)), uint64(f.Round))
 	rest := f.data[headerRoom-len(header):]
-	for len(rest) > LargestMessage {
+	for len(rest) > largestMessage {
 		copy(rest, header)
-		send(slices.Clone(rest[:LargestMessage]))
-		rest = rest[LargestMessage-len(header):]
+		send(slices.Clone(rest[:largestMessage]))
+		rest = rest[largestMessage-len(header):]
 	}
 	header[1] = kindFrame
 	copy(rest, header)

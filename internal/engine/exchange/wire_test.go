@@ -97,17 +97,17 @@ func TestRecordsRoundTrip(t *testing.T) {
 }
 
 func TestLargeRecordsGoInParts(t *testing.T) {
-	noise := make([]byte, 3*LargestMessage)
+	noise := make([]byte, 3*largestMessage)
 	_, err := rand.NewChaCha8([32]byte{}).Read(noise)
 	must(t, err)
 	sizes := []int{frameSize, len(noise)}
 	for short := range 32 { // more than the headers take
-		sizes = append(sizes, LargestMessage-short, 2*LargestMessage-short)
+		sizes = append(sizes, largestMessage-short, 2*largestMessage-short)
 	}
 	for _, size := range sizes {
 		in := NewInbox(Options{Partitions: 1, Positions: map[int]Position{0: {}}})
 		for _, message := range frameOf(Channel{}, round, Record{Lane: new(Lane), Payload: noise[:size]}) {
-			if at := in.Position(0); len(message) > LargestMessage || at.Offset != 0 {
+			if at := in.Position(0); len(message) > largestMessage || at.Offset != 0 {
 				t.Fatalf("a payload of %d bytes has a message of %d, at %+v", size, len(message), at)
 			}
 			receive(t, in, 0, message)

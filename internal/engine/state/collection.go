@@ -86,7 +86,7 @@ func (v *View) setMember(h *head, c *cell, value []byte, expires int64) {
 // Append adds an item to a list.
 func (v *View) Append(s Slot, item []byte) {
 	c, h := v.head(s, kindList)
-	if c == nil || !v.within("the item", len(item), MaxValue) {
+	if c == nil || !v.within("the item", len(item), maxValue) {
 		return
 	}
 	if h.id == 0 {
@@ -168,7 +168,7 @@ func (v *View) Entry(s Slot, key []byte) (value []byte, ok bool) {
 // SetEntry sets the value of a map's key.
 func (v *View) SetEntry(s Slot, key, value []byte) {
 	c, h := v.head(s, kindMap)
-	if c == nil || !v.within("the map's key", len(key), MaxKey) || !v.within("the value", len(value), MaxValue) {
+	if c == nil || !v.within("the map's key", len(key), MaxKey) || !v.within("the value", len(value), maxValue) {
 		return
 	}
 	before := h

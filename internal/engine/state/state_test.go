@@ -108,7 +108,7 @@ func TestStoredFormatStaysTheSame(t *testing.T) {
 
 func TestViewsFailWithTheRightKindAndWriteNothing(t *testing.T) {
 	store := &counted{Authority: openStore(t, checkpoint.InMemory(), 0)}
-	s, slot, long := openShard(t, store, 1<<20), Slot{Name: "x"}, make([]byte, MaxValue+1)
+	s, slot, long := openShard(t, store, 1<<20), Slot{Name: "x"}, make([]byte, maxValue+1)
 	call(t, s, "k", 0, func(v *View) { v.Append(slot, nil) })
 	commit(t, store, s, 0)
 	for _, c := range []struct {

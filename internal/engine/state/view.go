@@ -12,7 +12,7 @@ import (
 // Limits of size.
 const (
 	MaxKey   = 64 << 10 // also of a map's key, and of a name
-	MaxValue = 64 << 20
+	maxValue = 64 << 20
 )
 
 // Slot names one of a key's states.
@@ -160,7 +160,7 @@ func (v *View) Value(s Slot) (value []byte, ok bool) {
 
 // SetValue replaces a slot's value.
 func (v *View) SetValue(s Slot, value []byte) {
-	if c, _, _ := v.slot(s, kindValue); c != nil && v.within("the value", len(value), MaxValue) {
+	if c, _, _ := v.slot(s, kindValue); c != nil && v.within("the value", len(value), maxValue) {
 		v.buffer.set(c, appendTrailer(append(c.value[:0], value...), kindValue, v.expiry(s)))
 	}
 }
