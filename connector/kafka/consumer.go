@@ -130,7 +130,7 @@ func (c *consumer) start(ctx context.Context) error {
 	fetchSize := int32(c.ration() / 8)
 	options = append(append(options, kafka.Consuming()...), kafka.Rationing(int64(c.ration()))...)
 	options = append(options, kgo.WithContext(alive), kgo.FetchMaxBytes(fetchSize), kgo.FetchMaxPartitionBytes(fetchSize/4),
-		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
+		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.WithPools(new(recycler)))
 	if c.env.Ordered {
 		options = append(options, c.merging(fetchSize/4)...)
 	}

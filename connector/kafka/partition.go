@@ -74,9 +74,9 @@ func (p *partition) accept(f kgo.FetchPartition) (after func()) {
 	}
 	if first := records[0]; was > 0 && was < f.LogStartOffset {
 		after = func() { p.warnDeleted(was, f.LogStartOffset) }
-	} else if first.Offset < was && !first.Attrs.IsControl() {
+	} else if offset := first.Offset; offset < was && !first.Attrs.IsControl() {
 		after = func() {
-			c.warn("%s: the broker no longer has offset %d, so reading goes on from %d", p.id(), was, first.Offset)
+			c.warn("%s: the broker no longer has offset %d, so reading goes on from %d", p.id(), was, offset)
 		}
 	}
 	p.fetched = min(records[len(records)-1].Offset+1, p.end)

@@ -160,3 +160,14 @@ func TestAMessageKeepsNothingOfItsFetch(t *testing.T) {
 		t.Errorf("it borrows: %+v", m)
 	}
 }
+
+func TestRecycledRecordsAreEnoughAndNotManyMore(t *testing.T) {
+	var r recycler
+	for n := range 3000 {
+		records := r.GetRecords(n)
+		if cap(records) < n || cap(records) > n+n/4+1 {
+			t.Fatalf("room for %d records where %d are needed", cap(records), n)
+		}
+		r.PutRecords(records)
+	}
+}

@@ -37,7 +37,7 @@ func (p *decoders[T]) take() *decoder[T] {
 	return d
 }
 
-// records is a batch. The client never reuses the memory of its messages.
+// records is a batch. The client never reuses the memory of its messages' contents.
 type records[T any] struct {
 	pool     *decoders[T]
 	decoder  *decoder[T]
@@ -139,6 +139,9 @@ func (r *records[T]) Fingerprint() uint64 { return uint64(r.messages[r.at].Times
 func (r *records[T]) Close() {
 	if r.decoder != nil {
 		r.pool.free.Put(r.decoder)
+	}
+	for _, m := range r.messages {
+		m.Recycle()
 	}
 	// The job outlives this call, and would keep the whole fetch from being collected.
 	*r = records[T]{}
