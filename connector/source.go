@@ -201,7 +201,8 @@ type Records[T any] interface {
 // Fingerprinter is the [Records] of a source whose lanes can start over with other contents, as
 // a file that is replaced. It keeps the idempotency keys of the new records apart from the old.
 type Fingerprinter interface {
-	// Fingerprint is the same whenever the record that Next last returned is read.
+	// Fingerprint is the same whenever the record that Next last returned is read. Checkpoints
+	// save it, so it must stay the same in later versions too.
 	Fingerprint() uint64
 }
 

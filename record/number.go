@@ -119,18 +119,21 @@ func skipDigits(s string, first int) int {
 	return i
 }
 
-// appendInt is like [strconv.AppendInt], and may change up to seven bytes of the room after its result.
+// appendInt is a quicker [strconv.AppendInt].
 func appendInt(dst []byte, n int64) []byte {
-	switch {
-	case uint64(n) >= 1e16: // or negative
+	if uint64(n) >= 1e16 { // or negative
 		return strconv.AppendInt(dst, n, 10)
-	case n >= 1e8:
-		return binary.LittleEndian.AppendUint64(appendInt(dst, n/1e8), spreadDigits(uint64(n%1e8))|ones*'0')
 	}
-	w := spreadDigits(uint64(n))
-	zeros := bits.TrailingZeros64(w|1<<56) / 8
-	dst = binary.LittleEndian.AppendUint64(dst, (w|ones*'0')>>(8*zeros&63))
-	return dst[:len(dst)-zeros]
+	var digits [16]byte
+	low := spreadDigits(uint64(n) % 1e8)
+	zeros := 8 + bits.TrailingZeros64(low|1<<56)/8
+	if n >= 1e8 {
+		high := spreadDigits(uint64(n) / 1e8)
+		zeros = bits.TrailingZeros64(high) / 8
+		binary.LittleEndian.PutUint64(digits[:], high|ones*'0')
+	}
+	binary.LittleEndian.PutUint64(digits[8:], low|ones*'0')
+	return append(dst, digits[zeros:]...)
 }
 
 // spreadDigits undoes readDigits for eight digits. It halves each part three times over, and divides by multiplying.

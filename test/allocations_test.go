@@ -36,15 +36,20 @@ sinks:
 	const stateless = `
   - filter: status = 'paid' and quantity >= 2
   - select: {id: order_id, name: upper(sku), total: quantity * price_cents, tier: case when quantity > 3 then 'a' else 'b' end}`
-	for _, c := range []struct{ name, in, source, steps, out string }{
-		{"JSON", "json", "", stateless, "json"},
-		{"CSV", "csv", "", stateless, "csv"},
-		{"Avro", "avro", "", stateless, "json"},
-		{"a copy", "json", "", "[]", "json"},
-		{"an ordered merge", "json", ", time: ts", stateless, "json"},
-		{"a window", "json", ", time: ts", "[window: {key: status, tumble: 1h, compute: {n: count(*), most: max(price_cents)}}]", "json"},
-		{"running values", "json", "", "[running: {key: status, compute: {n: count(*)}}]", "json"},
-		{"dedupe", "json", "", "[dedupe: {key: status, within: 1h}]", "json"},
+	for _, c := range []struct {
+		name, in, source, steps, out string
+		most                         float64
+	}{
+		{"JSON", "json", "", stateless, "json", 0.1},
+		{"CSV", "csv", "", stateless, "csv", 0.1},
+		{"Avro", "avro", "", stateless, "json", 0.1},
+		{"a copy", "json", "", "[]", "json", 0.1},
+		{"an ordered merge", "json", ", time: ts", stateless, "json", 0.12},
+		{"an ordered merge of Avro", "avro", ", time: ts", stateless, "json", 0.12},
+		{"a window", "json", ", time: ts", "[window: {key: status, tumble: 1h, compute: {n: count(*), most: max(price_cents)}}]", "json", 0.12},
+		{"a window with a key for nearly each record", "json", ", time: ts", "[window: {key: customer_id, tumble: 1h, compute: {n: count(*)}}]", "json", 0.3},
+		{"running values", "json", "", "[running: {key: customer_id, compute: {n: count(*)}}]", "json", 0.4},
+		{"dedupe", "json", "", "[dedupe: {key: customer_id, within: 1h}]", "json", 0.4},
 	} {
 		allocations := func(n int) float64 {
 			p := load(fmt.Sprintf("source: {file: {path: %d.%s}%s}\nsteps: %s\nsink: {file: {path: out.%s}}", n, c.in, c.source, c.steps, c.out))
@@ -58,7 +63,7 @@ sinks:
 			return float64(after.Mallocs - before.Mallocs)
 		}
 		each := (allocations(many) - allocations(few)) / (many - few)
-		if t.Logf("%s: %.3f", c.name, each); each > 0.4 {
+		if t.Logf("%s: %.3f", c.name, each); each > c.most {
 			t.Errorf("%s allocates %.2f times a record", c.name, each)
 		}
 	}

@@ -36,9 +36,9 @@ var benchmarks = []benchmark{
 }
 
 func main() {
-	dir := flag.String("dir", "bench/work", "the folder for programs and data; its folder results has each benchmark's output")
+	dir := flag.String("dir", "bench/work", "the folder for programs and data, and for each benchmark's output")
 	flag.Usage = func() {
-		fmt.Fprint(os.Stderr, "Usage: all [-dir DIR] [NAME...]\nIt runs the benchmarks that have no results in DIR yet, or else those that are named:")
+		fmt.Fprint(os.Stderr, "Usage: all [-dir DIR] [NAME...]\nIt runs the benchmarks that have no results in DIR for this build of Weir, or else those that are named:")
 		for _, b := range benchmarks {
 			fmt.Fprint(os.Stderr, " ", b.name)
 		}
@@ -59,10 +59,18 @@ func run(dir string, chosen []string) (failures error) {
 	if _, err := measure.Run(measure.Command(nil, "test/servers/install"), ""); err != nil {
 		return err
 	}
+	w, err := measure.NewWorkspace(dir)
+	if err != nil {
+		return err
+	}
+	version, err := measure.Fingerprint(w.Path("weir"))
+	if err != nil {
+		return err
+	}
 	var ratios []measure.Ratio
 	whole := true
 	for _, b := range benchmarks {
-		path := filepath.Join(dir, "results", b.name+".txt")
+		path := filepath.Join(dir, "results-"+version, b.name+".txt")
 		if _, err := os.Stat(path); slices.Contains(chosen, b.name) || len(chosen) == 0 && err != nil {
 			failures = errors.Join(failures, b.run(dir, path))
 		}

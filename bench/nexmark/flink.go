@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -44,7 +45,7 @@ func newFlink(w measure.Workspace, java, warmUp, data string) (flink, error) {
 	if f.classPath, err = jvm.Build(flinkSource, w.Path("flink"), sources); err != nil {
 		return f, err
 	}
-	files, err := fingerprint(append(append(sources, others...), sql...))
+	files, err := measure.Fingerprint(slices.Concat(sources, others, sql)...)
 	about, failed := measure.Command(nil, java, "--version").Output()
 	machine, _, _ := strings.Cut(string(about), "\n")
 	f.version = files + " on " + machine

@@ -8,8 +8,6 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-
-	"github.com/weir/weir/bench/internal/measure"
 )
 
 // journal is a folder with a file for each measurement. Their names say all that
@@ -34,11 +32,4 @@ func remember[T any](j journal, name string, take func() (T, error)) (T, error) 
 	log.Printf("%s: %+v", name, entry.Value)
 	text, err := json.Marshal(entry)
 	return entry.Value, errors.Join(err, os.MkdirAll(string(j), 0o777), os.WriteFile(path, text, 0o666))
-}
-
-// fingerprint stands for the contents of files.
-func fingerprint(paths []string) (string, error) {
-	hash := sha256.New()
-	err := measure.ReadAll(hash, paths)
-	return fmt.Sprintf("%.4x", hash.Sum(nil)), err
 }

@@ -120,5 +120,9 @@ func (b *benchmark) print(chosen []string, settings map[string]setting, rounds m
 	root := func(product float64) float64 { return math.Pow(product, 1/float64(len(chosen))) }
 	fmt.Printf("| Geometric mean | | | %.1f | | | %.1f | | | %.1f | |\n", root(cpuMean), root(clockMean), root(memoryMean))
 	fmt.Println("\nA ratio above 1 is in Weir's favour.")
-	measure.Ratio{Name: "Nexmark: CPU against Flink, geometric mean", Value: root(cpuMean), Target: 5}.Print()
+	name := "Nexmark, geometric mean: CPU against Flink"
+	if b.heap > 0 {
+		name += fmt.Sprintf(" in %d MiB", b.heap)
+	}
+	measure.Ratio{Name: name, Value: root(cpuMean), Target: 5}.Print()
 }

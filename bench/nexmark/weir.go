@@ -28,7 +28,7 @@ func newWeir(w measure.Workspace, events int) (weir, error) {
 	}
 	_, err := measure.Run(measure.Command([]string{fmt.Sprint("EVENTS=", events)}, p.binary, "run", filepath.Join(p.dir, "events.yaml")), "")
 	if err == nil {
-		p.version, err = fingerprint(append(examples, p.binary))
+		p.version, err = measure.Fingerprint(append(examples, p.binary)...)
 	}
 	return p, err
 }

@@ -25,7 +25,8 @@ type subject struct {
 	done    []float64
 }
 
-// A gauge is flat if its peak in the last quarter is at most a tenth, and slack, above that in the second.
+// A gauge is flat if its median in the last quarter is at most a tenth, and slack, above that in the second.
+// Peaks would not tell a leak from a burst, in which a step opens connections up to its concurrency.
 var gauges = [...]struct {
 	name, metric string
 	unit, slack  float64
@@ -77,7 +78,7 @@ func quarter(values []float64, i int) []float64 {
 	return values[i*len(values)/4 : (i+1)*len(values)/4]
 }
 
-// report prints the peak of each quarter.
+// report prints the median of each quarter, and the peak of all.
 func report(subjects []*subject) (err error) {
 	fmt.Print("| Process | Records written |")
 	for _, g := range gauges {
@@ -90,11 +91,11 @@ func report(subjects []*subject) (err error) {
 			err = errors.Join(err, fmt.Errorf("%s has stood still", s.name))
 		}
 		for i, g := range gauges {
-			var peaks [4]float64
-			for q := range peaks {
-				peaks[q] = slices.Max(quarter(s.figures[i], q))
+			var m [4]float64
+			for q := range m {
+				m[q] = measure.MedianOf(quarter(s.figures[i], q), func(value float64) float64 { return value })
 			}
-			if fmt.Printf(" %.0f, %.0f, %.0f, %.0f |", peaks[0], peaks[1], peaks[2], peaks[3]); peaks[3] > 1.1*peaks[1]+g.slack {
+			if fmt.Printf(" %.0f, %.0f, %.0f, %.0f (%.0f) |", m[0], m[1], m[2], m[3], slices.Max(s.figures[i])); m[3] > 1.1*m[1]+g.slack {
 				err = errors.Join(err, fmt.Errorf("%s: %s grows", s.name, g.name))
 			}
 		}

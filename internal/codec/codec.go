@@ -81,7 +81,7 @@ func (c *Codec[T]) Append(dst []byte, v T) ([]byte, error) {
 	return out, nil
 }
 
-// Read returns a value that borrows nothing. Records in it come from a [record.Arena].
+// Read returns a value that borrows nothing. Records in it, and the dynamic values of a key, come from a [record.Arena].
 func (c *Codec[T]) Read(data []byte) (T, error) {
 	var zero T
 	at := c.places.Get().(*place[T])

@@ -62,6 +62,12 @@ func (c *planner) plan(t reflect.Type) (*plan, error) {
 		p.time()
 	case is[record.Value](t):
 		scalar(p, func(v record.Value) record.Value { return v }, func(v record.Value) (record.Value, bool) { return v.Clone(), true })
+		if p.key { // steps read one for each result, and soon drop it
+			p.read = func(r *reader, at unsafe.Pointer, _ int) error {
+				*(*record.Value)(at), _ = r.records.Value(r.Value())
+				return nil
+			}
+		}
 	case is[record.Record](t):
 		p.record()
 	case p.basic():

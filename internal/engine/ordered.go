@@ -68,8 +68,10 @@ func AddOrdered[T any](g *Graph, in, out *Stream[T], name string, timeOf connect
 			}
 			v, bytes := h.copier.Copy(v)
 			o := extend(&h.origins)
-			if ordinal == w.ordinal {
-				*o = h.origins[len(h.origins)-2]
+			if before := len(h.origins) - 2; ordinal == w.ordinal {
+				*o = h.origins[before]
+			} else if before >= 0 {
+				o.Lane = h.origins[before].Lane // which is kept if it fits
 			}
 			w.locateNext(o, &ordinal, 0)
 			o.time, h.values = t, append(h.values, v)

@@ -90,6 +90,7 @@ func (r *records[T]) Raw() []byte {
 	return r.chunk[start:end]
 }
 
+// Fingerprint is a stored format.
 func (r *records[T]) Fingerprint() uint64 { return xxh3.Hash(r.Raw()) }
 
 func (r *records[T]) Close() {

@@ -236,3 +236,13 @@ func TestGrowingTextGivesWholeLines(t *testing.T) {
 		}
 	}
 }
+
+// Checkpoints save fingerprints. With another hash, a later version would take a file for replaced, and repeat records.
+func TestFingerprintsNeverChange(t *testing.T) {
+	text := []byte(strings.Repeat("a record ", 12))
+	splitter, _ := lines.Text().NewSplitter("", nil)
+	r := &records[string]{decoder: splitter.Decode(text), chunk: text, limit: limit{size: len(text)}}
+	if _, err := r.Next(); err != nil || r.Fingerprint() != 0x76c695f07c70f1d6 {
+		t.Errorf("%#x, %v", r.Fingerprint(), err)
+	}
+}

@@ -5,6 +5,7 @@ package measure
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -126,11 +127,17 @@ func (w Workspace) Orders(count int) (string, error) {
 // Settle brings files into the page cache, and writes out what earlier runs have left there.
 func Settle(paths ...string) error {
 	syscall.Sync()
-	return ReadAll(io.Discard, paths)
+	return readAll(io.Discard, paths)
 }
 
-// ReadAll copies files, one after another.
-func ReadAll(to io.Writer, paths []string) error {
+// Fingerprint stands for the contents of files.
+func Fingerprint(paths ...string) (string, error) {
+	hash := sha256.New()
+	err := readAll(hash, paths)
+	return fmt.Sprintf("%.4x", hash.Sum(nil)), err
+}
+
+func readAll(to io.Writer, paths []string) error {
 	for _, path := range paths {
 		f, err := os.Open(path)
 		if err != nil {
