@@ -86,36 +86,51 @@ func run() error {
 	return nil
 }
 
-func compare(brokers []*server, scratch string) (ratios []measure.Ratio, _ error) {
-	type key struct {
-		workload
-		*server
-	}
-	steady, peak := map[key][]outcome{}, map[key][]outcome{}
-	var disk []float64
+type key struct {
+	workload
+	*server
+}
+
+// interleave runs all rounds of each workload on each broker.
+func interleave(brokers []*server, flatOut bool) (map[key][]outcome, error) {
+	outcomes := map[key][]outcome{}
 	for round := -*warmUp; round < *rounds; round++ {
-		if round >= 0 {
-			rate, err := diskRate(scratch, *length)
-			if disk = append(disk, rate); err != nil {
-				return nil, err
-			}
-		}
 		for _, w := range workloads {
+			offered := w
+			if flatOut {
+				offered.rate = 0
+			}
 			for _, s := range brokers {
-				atRate, err := w.run(s, *length)
+				o, err := offered.run(s, *length)
 				if err != nil {
 					return nil, fmt.Errorf("%s: %w", s.name, err)
 				}
-				flatOut, err := workload{w.size, w.fsync, 0}.run(s, *length)
-				if err != nil {
-					return nil, fmt.Errorf("%s: %w", s.name, err)
-				}
-				log.Printf("round %d, %s, %+v: %+v, flat out %+v", round, s.name, w, atRate, flatOut)
+				log.Printf("round %d, %s, %+v: %+v", round, s.name, offered, o)
 				if k := (key{w, s}); round >= 0 {
-					steady[k], peak[k] = append(steady[k], atRate), append(peak[k], flatOut)
+					outcomes[k] = append(outcomes[k], o)
 				}
 			}
 		}
+	}
+	return outcomes, nil
+}
+
+// compare keeps the runs at a steady rate apart from the others. After a burst of writes, a virtual disk
+// can stall for a third of a second, which would be the p99 of whichever broker came next.
+func compare(brokers []*server, scratch string) (ratios []measure.Ratio, _ error) {
+	peak, err := interleave(brokers, true)
+	if err != nil {
+		return nil, err
+	}
+	disk := make([]float64, *rounds)
+	for i := range disk {
+		if disk[i], err = diskRate(scratch, *length); err != nil {
+			return nil, err
+		}
+	}
+	steady, err := interleave(brokers, false)
+	if err != nil {
+		return nil, err
 	}
 	fmt.Println("| Record | fsync | Offered records/s | Broker | CPU s per GB | p99 ms | Peak MB/s |\n|---|---|---|---|---|---|---|")
 	diskTakes, leastP99 := measure.MedianOf(disk, func(rate float64) float64 { return rate / 1e6 }), math.Inf(1)
