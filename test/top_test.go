@@ -170,13 +170,13 @@ source: {generate: {kind: orders, rate: 200}}
 steps:
   - select:
       big: 9007199254740993
-      text: "'<i>' || chr(155)"
+      text: "'<i>' || chr(155) || chr(8238)"
   - name: broken
     set:
       n: 1 // (big - big)
 sink: {file: {path: out.json}}
 dead_letter: {file: {path: bad.json}}`, nil)
-	const record = `{"big":9007199254740993,"text":"<i>\u009b"}` + "\n"
+	const record = `{"big":9007199254740993,"text":"<i>\u009b\u202e"}` + "\n"
 	if got := rig.Run(t, "", 0, "tap", "select", "--admin", addr, "--count", "3"); got != strings.Repeat(record, 3) {
 		t.Errorf("tap printed %q", got)
 	}

@@ -8,7 +8,6 @@ import (
 	"os"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -127,17 +126,4 @@ func (p statePlace) inspect(q engine.Query) (engine.Report, error) {
 		newTerminal().say(p.note)
 	}
 	return report, err
-}
-
-// escapeControls keeps saved text from steering the terminal or reordering a line. JSON stays JSON.
-func escapeControls(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
-			fmt.Fprintf(&b, `\u%04x`, r)
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -92,16 +91,7 @@ func (f tapFlags) print(out *terminal, sample monitor.Sample) error {
 		out.warn(sample.Position + ": the record is longer than 64 KiB, so it is left out; --json shows its start")
 		return nil
 	}
-	// JSON may hold the controls from U+007F on as they are, and a terminal would obey them.
-	var line strings.Builder
-	for _, r := range sample.Record {
-		if unicode.IsControl(r) {
-			fmt.Fprintf(&line, `\u%04x`, r)
-		} else {
-			line.WriteRune(r)
-		}
-	}
-	_, err := fmt.Println(line.String())
+	_, err := fmt.Println(escapeControls(sample.Record))
 	return err
 }
 

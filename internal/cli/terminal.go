@@ -65,11 +65,27 @@ func (t *terminal) show(line string) {
 	}
 }
 
+// steers reports whether a terminal would obey r, or reorder the line for it.
+func steers(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
+// escapeControls keeps lines of records and saved values from steering the terminal. JSON stays JSON.
+func escapeControls(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if steers(r) && r != '\n' {
+			fmt.Fprintf(&b, `\u%04x`, r)
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
 // printable keeps a record's text in a message from steering the terminal.
 func printable(message string) string {
 	var b strings.Builder
 	for _, r := range message {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+		if steers(r) && r != '\n' && r != '\t' {
 			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		} else {
 			b.WriteRune(r)
