@@ -1,5 +1,5 @@
 // All runs every benchmark with its peers, prints their tables, and draws docs/performance.svg. Run it on Linux
-// from the project's root. It takes about two hours, and after an interruption it goes on where it was.
+// from the project's root. It takes hours, and after an interruption it goes on where it was.
 package main
 
 import (
